@@ -1,0 +1,27 @@
+"""Checks of the numbers that users pass, with errors that name the argument."""
+
+import math
+from numbers import Real
+
+
+def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """`value` as a finite float from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    result = float(value)
+    if not (math.isfinite(result) and low <= result <= high):
+        raise ValueError(f"{name} must be {_describe_range(low, high)}, not {value}.")
+    return result
+
+
+def whole_number(name: str, value: object, low: float = 0, high: float = math.inf) -> int:
+    """`value` as an int from `low` to `high`. A whole float, such as 1e6, will do."""
+    if not number(name, value, low, high).is_integer():
+        raise ValueError(f"{name} must be a whole number, not {value}.")
+    return int(value)  # type: ignore[call-overload, no-any-return]
+
+
+def _describe_range(low: float, high: float) -> str:
+    if high < math.inf:
+        return f"from {low:,} to {high:,}"
+    return f"finite and at least {low:,}" if low > -math.inf else "finite"

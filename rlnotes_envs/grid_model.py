@@ -1,0 +1,78 @@
+"""The rules that grid tasks share, as a FiniteMDP."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rlnotes_envs.mdp import FiniteMDP
+
+MAX_OUTCOMES = 50_000_000
+
+
+class Move(NamedTuple):
+    rows: int
+    columns: int
+    arrow: str
+
+
+UP, RIGHT, DOWN, LEFT = Move(-1, 0, "↑"), Move(0, 1, "→"), Move(1, 0, "↓"), Move(0, -1, "←")
+STAY = Move(0, 0, "·")
+COMPASS = (UP, RIGHT, DOWN, LEFT)
+
+
+class Rewards(NamedTuple):
+    """Entering a goal, a pit or a cliff pays its own reward in place of the step's."""
+
+    step: float = 0.0
+    goal: float = 1.0
+    pit: float = -1.0
+    cliff: float = -100.0
+
+
+def grid_model(rows: Sequence[str], moves: Sequence[Move], rewards: Rewards, slip: float) -> FiniteMDP:
+    """The model of a map. With chance `slip` a move goes sideways, to either side equally often."""
+    height, width = len(rows), len(rows[0])
+    letters = np.frombuffer("".join(rows).encode(), dtype="S1")
+    cells = np.arange(letters.size, dtype=np.int32)
+    starts = cells[letters == b"S"]
+    chances = {turn: chance for turn, chance in ((0, 1 - slip), (1, slip / 2), (-1, slip / 2)) if chance}
+    shape = (letters.size, len(moves), len(chances))
+    _check_size(int(np.prod(shape)))
+
+    landings = np.empty(shape, dtype=np.int32)
+    row, column = np.divmod(cells, width)
+    for action, (down, right, _) in enumerate(moves):
+        for slot, turn in enumerate(chances):
+            to_row, to_column = (row + turn * right, column - turn * down) if turn else (row + down, column + right)
+            target = to_row.clip(0, height - 1) * width + to_column.clip(0, width - 1)
+            landings[:, action, slot] = np.where(letters[target] == b"#", cells, target)
+
+    # Nobody acts from a goal, a pit, a wall or a cliff. As in toy_text, such a state leads to itself and ends.
+    final = (letters != b"S") & (letters != b".")
+    landings[final] = cells[final, None, None]
+    pay = np.select([letters == b"G", letters == b"X", letters == b"C"], rewards[1:], rewards.step)
+    paid = pay.astype(np.float64)[landings]
+    paid[final] = 0.0
+    falls = (letters == b"C")[landings] & ~final[:, None, None]
+    terminated = final[landings] & ~falls
+
+    # A fall has an outcome for each start that it may return to.
+    n_falls = int(falls.sum())
+    _check_size(falls.size + n_falls * (len(starts) - 1))
+    copies = np.where(falls, np.int32(len(starts)), np.int32(1))
+    probabilities, next_states, paid, terminated, falls = (
+        np.repeat(values, copies.ravel())
+        for values in (list(chances.values()) / copies, landings, paid, terminated, falls)
+    )
+    next_states[falls] = np.tile(starts, n_falls)
+    start = (letters == b"S") / len(starts)
+    return FiniteMDP(copies.sum(axis=2), probabilities, next_states, paid, terminated, start=start)
+
+
+def _check_size(n_outcomes: int) -> None:
+    if n_outcomes > MAX_OUTCOMES:
+        raise ValueError(
+            f"This task has {n_outcomes:,} outcomes, and the limit is {MAX_OUTCOMES:,}. "
+            "Use a smaller map, fewer idle actions, or fewer starts for the cliffs to return to."
+        )

@@ -1,0 +1,39 @@
+"""Gymnasium ids for our tasks and for the user's own."""
+
+import gymnasium as gym
+from gymnasium.envs.registration import WrapperSpec
+from numpy.typing import ArrayLike
+
+from rlnotes_envs.checks import whole_number
+from rlnotes_envs.mdp import FiniteMDP
+from rlnotes_envs.transition_table import Table, from_table
+
+
+def register_our_tasks() -> None:
+    for name, module, time_limit in (
+        ("TreasureLine", "treasure_line", 200),
+        ("CliffWalk", "cliff_walk", 1000),
+        ("Maze", "maze", 100),
+    ):
+        gym.register(f"rlnotes/{name}-v0", f"rlnotes_envs.tasks.{module}:{name}", max_episode_steps=time_limit)
+    limit = WrapperSpec("TimeLimit", "rlnotes_envs.tasks.grid_world:limit_by_map_size", kwargs={})
+    gym.register("rlnotes/GridWorld-v0", "rlnotes_envs.tasks.grid_world:GridWorld", additional_wrappers=(limit,))
+
+
+def register_task(
+    env_id: str, table: Table | FiniteMDP, start: ArrayLike | None = None, max_episode_steps: int = 1000
+) -> None:
+    """Let `gym.make(env_id)` make a task of your own.
+
+    :param table: `table[state][action]` lists (probability, next state, reward, terminated); or a model.
+    :param start: The first state, or the probability of each state being the first. State 0 by default.
+    """
+    if isinstance(table, FiniteMDP) and start is not None:
+        raise ValueError("A FiniteMDP has its own start. Give start= where you build it.")
+    mdp = table if isinstance(table, FiniteMDP) else from_table(table, 0 if start is None else start)
+    gym.register(
+        env_id,
+        "rlnotes_envs.tabular_env:TabularEnv",
+        max_episode_steps=whole_number("max_episode_steps", max_episode_steps, 1),
+        kwargs={"mdp": mdp},
+    )
