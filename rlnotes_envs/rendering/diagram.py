@@ -20,7 +20,7 @@ class Diagram:
         self._in_a_row = n_states <= MOST_NODES_IN_A_ROW and (longest_hop <= 1 or n_states <= 3)
         if self._in_a_row:
             self.radius = 30.0
-            self.size = (max(n_states + 1, 3) * ROW_SPACING - 80, 260)
+            self.size = (max(n_states + 1, 3) * ROW_SPACING - 80, 220)
             offsets = (states - (n_states - 1) / 2) * ROW_SPACING + 0j
             self._outward = np.full(n_states, -1j)
         else:
@@ -53,9 +53,16 @@ class Diagram:
         """It bows to its left, so that the arrows of a two-way pair lie apart."""
         start, end = self.centres[source], self.centres[target]
         length = abs(end - start)
-        bow = 0.27 * length if self._in_a_row and abs(source - target) > 1 else min(0.13 * length, 16)
+        left = -1j * (end - start) / length
+        bulge = left * min(0.13 * length, 16)
+        # It swerves around the nodes that it skips.
+        hop = abs(source - target)
+        if self._in_a_row and hop > 1:
+            bulge = 0.3 * length * left
+        elif 1 < hop < len(self.centres) - 1:
+            bulge -= 1.2 * self.radius * (self._outward[source] + self._outward[target])
         progress = np.linspace(0, 1, round(length) + 1)
-        curve: Curve = start + (end - start) * (progress - 4j * progress * (1 - progress) * bow / length)
+        curve: Curve = start + (end - start) * progress + 4 * progress * (1 - progress) * bulge
         return curve
 
     def _loop(self, state: int) -> Curve:

@@ -13,13 +13,14 @@ from rlnotes_envs.rendering import Frame, markers, palette
 from rlnotes_envs.rendering.diagram import Curve, Diagram
 from rlnotes_envs.rendering.frames import as_surface, blank_frame
 from rlnotes_envs.rendering.lattice import Lattice
-from rlnotes_envs.rendering.pen import Pen, Point, sprite, stamp, tint
+from rlnotes_envs.rendering.pen import Paint, Pen, Point, sprite, stamp, tint
 from rlnotes_envs.rendering.robot import robot
+from rlnotes_envs.rendering.stencil import Stencil
 from rlnotes_envs.rendering.text import lettering
 
 MOST_STATES_WITH_ARROWS = 40
 SMALLEST_NUMBERED_NODE = 30
-SMALLEST_OUTLINED_NODE = 8
+SMALLEST_OUTLINED_NODE = 16
 LEGEND_HEIGHT = 44
 
 # A node's kind is a set of flags, as a state can be both a start and an end.
@@ -49,7 +50,7 @@ class GraphPainter:
     def paint(self, state: int, trail: Sequence[int] = ()) -> Frame:
         """The agent in `state`, after it has visited the states of `trail`, oldest first."""
         frame = self._background.copy()
-        self._view.draw_episode(as_surface(frame), state, trail)
+        self._view.draw_episode(frame, state, trail)
         return frame
 
 
@@ -58,12 +59,11 @@ class _DiagramView:
         self._diagram = diagram = Diagram(len(kinds), edges)
         # Crowded arrows recede, so that those of the trail still stand out.
         crowding = min(len(edges) / 500, 1)
-        self._arrows = {
-            (source, target): _points(diagram.arrow(source, target, width=2.6 - 1.6 * crowding))
-            for source, target in edges.tolist()
-        }
+        width = 2.6 - 1.6 * crowding
         pen = Pen(diagram.size, unit=1, oversampling=3)
-        for outline in self._arrows.values():
+        self._arrows: dict[tuple[int, int], list[Point]] = {}
+        for source, target in edges.tolist():
+            self._arrows[source, target] = outline = _points(diagram.arrow(source, target, width))
             pen.polygon(palette.mix(palette.ARROW, palette.PAPER, crowding / 2), outline)
         self.background = blank_frame(*diagram.size)
         surface = as_surface(self.background)
@@ -75,16 +75,19 @@ class _DiagramView:
             stamp(surface, sprite(size, partial(_node, kind=kind)), self._centres[state])
             _number(surface, state, self._centres[state], size * 0.55)
         self._visited = sprite(size, _visit)
-        self._ring = sprite(size + 6, _ring)
+        self._rings = [sprite(size + 4, partial(_ring, kind=kind)) for kind in kinds.tolist()]
+        self._highlights: dict[tuple[int, int], Stencil] = {}
         self._robot = sprite(round(1.1 * size), robot)
 
-    def draw_episode(self, surface: pygame.Surface, state: int, trail: Sequence[int]) -> None:
+    def draw_episode(self, frame: Frame, state: int, trail: Sequence[int]) -> None:
         for step in sorted(self._arrows.keys() & pairwise([*trail, state])):
-            pygame.draw.polygon(surface, palette.AGENT, self._arrows[step])
-            pygame.draw.aalines(surface, palette.AGENT, True, self._arrows[step])
+            if step not in self._highlights:
+                self._highlights[step] = Stencil(self._arrows[step])
+            self._highlights[step].fill(frame, palette.AGENT)
+        surface = as_surface(frame)
         for visited in set(trail):
             tint(surface, self._visited, self._centres[visited])
-        stamp(surface, self._ring, self._centres[state])
+        stamp(surface, self._rings[state], self._centres[state])
         perch = self._diagram.perch(state)
         stamp(surface, self._robot, (perch.real, perch.imag))
 
@@ -92,7 +95,7 @@ class _DiagramView:
 class _LatticeView:
     def __init__(self, kinds: NDArray[np.uint8]) -> None:
         n_columns = math.ceil(math.sqrt(len(kinds)))
-        self._lattice = lattice = Lattice(math.ceil(len(kinds) / n_columns), n_columns)
+        self._lattice = lattice = Lattice(math.ceil(len(kinds) / n_columns), n_columns, with_markers=True)
         size = lattice.cell_size
         node = partial(_node, radius=0.44) if size >= SMALLEST_OUTLINED_NODE else _speck
         tiles = [sprite(size, _paper, partial(node, kind=kind)) for kind in KINDS] + [sprite(size, _paper)]
@@ -107,12 +110,17 @@ class _LatticeView:
             for kind in (START, END):
                 markers.stamp_badges(surface, lattice, partial(_node, kind=kind), kinds & kind != 0)
         self._visited = sprite(size, _visit)
-        self._agent = sprite(size, _ring) if lattice.detailed else sprite(markers.PIN_SIZE, markers.pin)
+        self._kinds = kinds
+        self._rings = [sprite(size, partial(_ring, kind=kind)) for kind in KINDS]
+        self._pin = sprite(markers.PIN_SIZE, markers.pin)
 
-    def draw_episode(self, surface: pygame.Surface, state: int, trail: Sequence[int]) -> None:
+    def draw_episode(self, frame: Frame, state: int, trail: Sequence[int]) -> None:
+        surface = as_surface(frame)
         for visited in set(trail):
             tint(surface, self._visited, self._lattice.cell(visited).center)
-        stamp(surface, self._agent, self._lattice.cell(state).center)
+        cell = self._lattice.cell(state)
+        stamp(surface, self._rings[self._kinds[state]], cell.center)
+        stamp(surface, self._pin, cell.midtop)
 
 
 def _legend(width: int) -> Frame:
@@ -143,14 +151,17 @@ def _node(pen: Pen, kind: int, radius: float = 0.5) -> None:
     fill = palette.GOLD if kind & END else palette.START_TINT if kind & START else palette.FLOOR
     layers = [(outline, 0.0), (fill, 0.04)] + ([(outline, 0.085), (fill, 0.115)] if kind & END else [])
     for colour, inset in layers:
-        reach = radius - inset
-        rounding = 0.6 * radius - inset if kind & START else reach
-        pen.box(colour, (0.5 - reach, 0.5 - reach, 0.5 + reach, 0.5 + reach), rounding)
+        _node_shape(pen, colour, kind, radius - inset)
+
+
+def _node_shape(pen: Pen, colour: Paint, kind: int, radius: float) -> None:
+    rounding = radius - 0.2 if kind & START else radius
+    pen.box(colour, (0.5 - radius, 0.5 - radius, 0.5 + radius, 0.5 + radius), rounding)
 
 
 def _speck(pen: Pen, kind: int) -> None:
-    colour = palette.DARK_GOLD if kind & END else palette.START if kind & START else palette.FLOOR_LINE
-    pen.disc(colour, (0.5, 0.5), 0.5)
+    colour = palette.DARK_GOLD if kind & END else palette.START if kind & START else palette.SPECK
+    pen.disc(colour, (0.5, 0.5), 0.5 if kind else 0.38)
 
 
 def _visit(pen: Pen) -> None:
@@ -158,6 +169,6 @@ def _visit(pen: Pen) -> None:
     pen.disc(palette.TRAIL, (0.5, 0.5), 0.36)
 
 
-def _ring(pen: Pen) -> None:
-    pen.disc(palette.AGENT, (0.5, 0.5), 0.5)
-    pen.disc((0, 0, 0, 0), (0.5, 0.5), 0.41)
+def _ring(pen: Pen, kind: int) -> None:
+    _node_shape(pen, palette.AGENT, kind, 0.5)
+    _node_shape(pen, (0, 0, 0, 0), kind, 0.42)

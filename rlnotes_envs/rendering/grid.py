@@ -14,15 +14,15 @@ from rlnotes_envs.rendering.lattice import Lattice
 from rlnotes_envs.rendering.pen import Drawing, Pen, sprite, stamp, tint
 from rlnotes_envs.rendering.robot import Mood, robot
 
-COLOURS = {
+GROUND_COLOURS = {
     ".": palette.FLOOR,
     "#": palette.WALL,
     "S": palette.START,
     "G": palette.GOLD,
-    "X": palette.DANGER,
+    "X": palette.FLOOR,
     "C": palette.CHASM,
 }
-SMALLEST_CELL_FOR_WORDS = 56
+SMALLEST_ROOMY_CELL = 56
 
 # The robot's mood, size and offset in cells. It makes room for whatever ended the episode.
 POSES: dict[str, tuple[Mood, float, tuple[float, float]]] = {
@@ -41,13 +41,13 @@ class GridPainter:
 
     def __init__(self, rows: Sequence[str]) -> None:
         self._letters = "".join(rows)
-        if not self._letters or len(set(map(len, rows))) > 1 or not set(self._letters) <= set(COLOURS):
-            raise ValueError(f"A map needs rows of equal length over the letters {' '.join(COLOURS)}")
+        if not self._letters or len(set(map(len, rows))) > 1 or not set(self._letters) <= set(GROUND_COLOURS):
+            raise ValueError(f"A map needs rows of equal length over the letters {' '.join(GROUND_COLOURS)}")
         self.lattice = Lattice(len(rows), len(rows[0]))
+        self._roomy = self.lattice.cell_size >= SMALLEST_ROOMY_CELL
         self._background = self._draw_map()
-        self._agents = {letter: self._draw_agent(letter) for letter in COLOURS}
-        size = self.lattice.cell_size
-        self._step_across = sprite(2 * size, partial(_trail_step, width=max(0.06, 1 / size)))
+        self._agents = {letter: self._draw_agent(letter) for letter in GROUND_COLOURS}
+        self._step_across = _trail_step(self.lattice.cell_size)
         self._step_down = pygame.transform.rotate(self._step_across, 90)
 
     def paint(self, state: int, trail: Sequence[int] = ()) -> Frame:
@@ -62,7 +62,7 @@ class GridPainter:
     def _draw_map(self) -> Frame:
         lattice = self.lattice
         codes = np.frombuffer(self._letters.encode(), np.uint8).reshape(lattice.n_rows, lattice.n_columns)
-        letters = sorted(COLOURS)
+        letters = sorted(GROUND_COLOURS)
         tiles = [sprite(lattice.cell_size, *self._layers(letter)) for letter in letters]
         frame = lattice.mosaic(tiles, np.searchsorted([ord(letter) for letter in letters], codes))
         surface = as_surface(frame)
@@ -76,12 +76,14 @@ class GridPainter:
 
     def _layers(self, letter: str) -> list[Drawing]:
         if not self.lattice.detailed:
-            return [lambda pen: pen.fill(COLOURS[letter])]
-        roomy = self.lattice.cell_size >= SMALLEST_CELL_FOR_WORDS
+            return [
+                lambda pen: pen.fill(GROUND_COLOURS[letter]),
+                *([scenery.tiny_pit] if letter == "X" else []),
+            ]
         features: dict[str, list[Drawing]] = {
             "#": [scenery.wall],
-            "S": [scenery.start, scenery.start_word if roomy else scenery.start_letter],
-            "G": [scenery.treasure],
+            "S": [scenery.start, scenery.start_word if self._roomy else scenery.start_letter],
+            "G": [scenery.treasure] if self._roomy else [scenery.goal, scenery.treasure],
             "X": [scenery.pit],
         }
         return [scenery.floor, *features.get(letter, [])]
@@ -92,7 +94,15 @@ class GridPainter:
             return sprite(markers.PIN_SIZE, markers.pin), pygame.Vector2()
         mood, share, offset = POSES.get(letter, WALKING)
         size = self.lattice.cell_size
-        return sprite(round(share * size), partial(robot, mood=mood)), pygame.Vector2(offset) * size
+        # On a crowded map it overflows its cell, to catch the eye.
+        enlargement = 1 if self._roomy or letter in POSES else 1.35
+        figure = sprite(round(enlargement * share * size), partial(robot, mood=mood))
+        if letter == "S" and self._roomy:
+            # A blank plate hides the word, whose ends would stick out behind the robot.
+            plate = sprite(size, scenery.start)
+            stamp(plate, figure, plate.get_rect().center)
+            figure = plate
+        return figure, pygame.Vector2(offset) * size
 
     def _draw_trail(self, surface: pygame.Surface, path: Sequence[int]) -> None:
         for before, after in set(pairwise(path)):
@@ -100,9 +110,17 @@ class GridPainter:
             if abs(first.x - second.x) + abs(first.y - second.y) == self.lattice.cell_size:
                 step = self._step_across if first.y == second.y else self._step_down
                 tint(surface, step, first.union(second).center)
+        # The trail stops at the edge of a landmark.
+        for state in set(path):
+            if self._letters[state] != ".":
+                cell = self.lattice.cell(state)
+                surface.blit(as_surface(self._background), cell, cell)
 
 
-def _trail_step(pen: Pen, width: float) -> None:
-    """A line between the centres of two cells, in a square two cells wide."""
+def _trail_step(length: int) -> pygame.Surface:
+    """A line that joins the centres of two cells."""
+    width = 2 * max(1, round(length / 20))
+    pen = Pen((length + width, width), unit=1, oversampling=4)
     pen.fill(palette.WHITE)
-    pen.stroke(palette.TRAIL, [(0.25, 0.5), (0.75, 0.5)], width)
+    pen.box(palette.TRAIL, (0, 0, length + width, width), rounding=width / 2)
+    return pen.finish()

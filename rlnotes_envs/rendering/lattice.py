@@ -11,18 +11,20 @@ from rlnotes_envs.rendering.frames import blank_frame
 
 LONG_SIDE = 1000
 LARGEST_CELL = 128
-SMALLEST_DETAILED_CELL = 20
+SMALLEST_DETAILED_CELL = 24
+MARGIN = 14
+MARGIN_FOR_MARKERS = 40
 
 
 class Lattice:
     """Square cells of `cell_size` pixels inside a margin. State = row × n_columns + column."""
 
-    def __init__(self, n_rows: int, n_columns: int) -> None:
+    def __init__(self, n_rows: int, n_columns: int, with_markers: bool = False) -> None:
         self.n_rows, self.n_columns = n_rows, n_columns
         self.cell_size = min(max(LONG_SIDE // max(n_rows, n_columns), 1), LARGEST_CELL)
         self.detailed = self.cell_size >= SMALLEST_DETAILED_CELL
-        # The markers on tiny cells stick out of them.
-        margin = 14 if self.detailed else 40
+        # Markers stick out of their cells, and tiny cells always have them.
+        margin = MARGIN_FOR_MARKERS if with_markers or not self.detailed else MARGIN
         self.area = pygame.Rect(margin, margin, n_columns * self.cell_size, n_rows * self.cell_size)
 
     def cell(self, state: int) -> pygame.Rect:

@@ -7,7 +7,7 @@ PAPER = WHITE
 INK = (36, 41, 54)
 FLOOR = (246, 240, 225)
 FLOOR_LINE = (222, 212, 190)
-WALL = (134, 143, 158)
+WALL = (150, 158, 172)
 MORTAR = (88, 96, 112)
 ROCK = (186, 128, 84)
 CHASM = (24, 20, 34)
@@ -21,6 +21,7 @@ AGENT = (0, 114, 178)
 AGENT_LIGHT = (86, 180, 233)
 TRAIL = (160, 205, 240)
 ARROW = (128, 136, 150)
+SPECK = (212, 215, 224)
 
 
 def mix(first: Colour, second: Colour, share_of_second: float) -> Colour:

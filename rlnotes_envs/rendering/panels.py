@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from rlnotes_envs.rendering import Frame
 from rlnotes_envs.rendering.frames import as_surface, blank_frame, scaled
 from rlnotes_envs.rendering.text import lettering
@@ -10,6 +12,7 @@ LARGEST_WIDTH = 1400
 CAPTION_HEIGHT = 44
 CAPTION_SIZE = 34
 CAPTION_INDENT = 12
+NEARLY_WHITE = 251
 
 
 def side_by_side(frames: Sequence[Frame], captions: Sequence[str]) -> Frame:
@@ -36,4 +39,7 @@ def side_by_side(frames: Sequence[Frame], captions: Sequence[str]) -> Frame:
         corner = (left + CAPTION_INDENT, CAPTION_HEIGHT - 2 - label.height)
         surface.blit(label, corner, (0, 0, room, CAPTION_HEIGHT))
         left += panel.width
+    if factor < 1:
+        # Shrinking rounds down, which would leave grey boxes around the panels.
+        np.putmask(result, result >= NEARLY_WHITE, 255)
     return result

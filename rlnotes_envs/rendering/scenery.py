@@ -25,8 +25,11 @@ def wall(pen: Pen) -> None:
 
 
 def start(pen: Pen) -> None:
-    pen.box(palette.START, (0.04, 0.04, 0.96, 0.96), 0.12)
-    pen.box(palette.START_TINT, (0.075, 0.075, 0.925, 0.925), 0.09)
+    _plate(pen, palette.START, palette.START_TINT)
+
+
+def goal(pen: Pen) -> None:
+    _plate(pen, DARK_GOLD, mix(GOLD, WHITE, 0.4))
 
 
 def start_word(pen: Pen) -> None:
@@ -51,6 +54,11 @@ def pit(pen: Pen) -> None:
     for x, tip, foot in [(0.27, 0.53, 0.74), (0.73, 0.53, 0.74), (0.42, 0.5, 0.81), (0.58, 0.5, 0.81)]:
         pen.polygon(palette.MORTAR, [(x, tip), (x + 0.058, foot), (x, foot + 0.02)])
         pen.polygon(mix(palette.WALL, WHITE, 0.6), [(x, tip), (x - 0.058, foot), (x, foot + 0.02)])
+
+
+def tiny_pit(pen: Pen) -> None:
+    pen.disc(palette.DANGER, (0.5, 0.5), 0.5)
+    pen.disc(CHASM, (0.5, 0.5), 0.25)
 
 
 def treasure(pen: Pen) -> None:
@@ -84,6 +92,11 @@ def star(pen: Pen, colour: palette.Colour, centre: Point, radius: float, n_point
     reaches = [radius, radius * (n_points - 2) * 0.15] * n_points
     spokes = (pygame.Vector2(0, -reach).rotate(180 * i / n_points) for i, reach in enumerate(reaches))
     pen.polygon(colour, [(centre[0] + spoke.x, centre[1] + spoke.y) for spoke in spokes])
+
+
+def _plate(pen: Pen, outline: palette.Colour, fill: palette.Colour) -> None:
+    pen.box(outline, (0.04, 0.04, 0.96, 0.96), 0.12)
+    pen.box(fill, (0.075, 0.075, 0.925, 0.925), 0.09)
 
 
 def _coin(pen: Pen, centre: Point) -> None:

@@ -124,7 +124,8 @@ def _handle_events() -> None:
     for abandoned in [native for native, reference in _owners.items() if reference() is None]:
         _destroy(abandoned)
     for event in pygame.event.get() if _owners else ():
-        reference = _owners.get(event.dict.get("window"))
+        native = getattr(event, "window", None)
+        reference = _owners.get(native) if native else None
         if not (owner := reference and reference()):
             continue
         if event.type == pygame.WINDOWCLOSE or (
