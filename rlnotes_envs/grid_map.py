@@ -63,7 +63,9 @@ def _parse(text: str, name: str) -> list[str]:
     width = len(rows[0])
     for index, row in enumerate(rows):
         if unknown := _UNKNOWN_LETTER.search(row):
-            raise ValueError(f"{place(index, unknown.start())}: unknown letter {unknown[0]!r}. Use {_LEGEND}.")
+            raise ValueError(
+                f"{place(index, unknown.start())}: unknown letter {unknown[0]!r}. Use {_LEGEND}."
+            )
         if len(row) != width:
             raise ValueError(
                 f"{place(index, min(len(row), width))}: this row has {len(row)} cells, but the first has "

@@ -44,11 +44,13 @@ def grid_model(rows: Sequence[str], moves: Sequence[Move], rewards: Rewards, sli
     row, column = np.divmod(cells, width)
     for action, (down, right, _) in enumerate(moves):
         for slot, turn in enumerate(chances):
-            to_row, to_column = (row + turn * right, column - turn * down) if turn else (row + down, column + right)
+            to_row, to_column = (
+                (row + turn * right, column - turn * down) if turn else (row + down, column + right)
+            )
             target = to_row.clip(0, height - 1) * width + to_column.clip(0, width - 1)
             landings[:, action, slot] = np.where(letters[target] == b"#", cells, target)
 
-    # Nobody acts from a goal, a pit, a wall or a cliff. As in toy_text, such a state leads to itself and ends.
+    # Nobody acts from a goal, a pit, a wall or a cliff. As in toy_text, it leads to itself and ends.
     final = (letters != b"S") & (letters != b".")
     landings[final] = cells[final, None, None]
     pay = np.select([letters == b"G", letters == b"X", letters == b"C"], rewards[1:], rewards.step)

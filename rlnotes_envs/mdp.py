@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # VecEnvs carry rewards as float32.
 LARGEST_REWARD = float(np.finfo(np.float32).max)
 PROBABILITY_TOLERANCE = 1e-6
+_PER_OUTCOME = ("probabilities", "next_states", "rewards", "terminated", "reward_noise")
+_ARRAYS = ("offsets", *_PER_OUTCOME, "legal", "start", "observations")
 
 
 class FiniteMDP:
@@ -113,6 +115,10 @@ class FiniteMDP:
         """Add up a number per outcome into an array shaped (states, actions)."""
         return np.add.reduceat(per_outcome, self.offsets[:-1]).reshape(self.n_states, self.n_actions)
 
+    def same_as(self, other: FiniteMDP) -> bool:
+        """Whether the two models describe the same task, outcome for outcome."""
+        return self is other or all(np.array_equal(getattr(self, name), getattr(other, name)) for name in _ARRAYS)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # Gymnasium copies an environment's arguments once per wrapper.
         return self
@@ -149,7 +155,9 @@ class FiniteMDP:
         totals = self.sum_per_pair(self.probabilities).ravel()
         worst = int(abs(totals - 1).argmax())
         if abs(totals[worst] - 1) > PROBABILITY_TOLERANCE:
-            raise ValueError(f"{self._name_pair(worst)}: the probabilities add up to {totals[worst]:g}, not 1.")
+            raise ValueError(
+                f"{self._name_pair(worst)}: the probabilities add up to {totals[worst]:g}, not 1."
+            )
 
     def _check_states(self) -> None:
         stuck = np.flatnonzero(~self.legal.any(axis=1))
@@ -164,9 +172,7 @@ class FiniteMDP:
         return "State {}, action {}".format(*divmod(pair, self.n_actions))
 
 
-def _frozen(
-    name: str, values: ArrayLike, dtype: type[np.generic], shape: tuple[int, ...]
-) -> NDArray[Any]:
+def _frozen(name: str, values: ArrayLike, dtype: type[np.generic], shape: tuple[int, ...]) -> NDArray[Any]:
     """A read-only copy of `values`, or of one value repeated."""
     given = np.asarray(values)
     if given.dtype.kind not in "biuf":

@@ -15,9 +15,13 @@ def register_our_tasks() -> None:
         ("CliffWalk", "cliff_walk", 1000),
         ("Maze", "maze", 100),
     ):
-        gym.register(f"rlnotes/{name}-v0", f"rlnotes_envs.tasks.{module}:{name}", max_episode_steps=time_limit)
+        gym.register(
+            f"rlnotes/{name}-v0", f"rlnotes_envs.tasks.{module}:{name}", max_episode_steps=time_limit
+        )
     limit = WrapperSpec("TimeLimit", "rlnotes_envs.tasks.grid_world:limit_by_map_size", kwargs={})
-    gym.register("rlnotes/GridWorld-v0", "rlnotes_envs.tasks.grid_world:GridWorld", additional_wrappers=(limit,))
+    gym.register(
+        "rlnotes/GridWorld-v0", "rlnotes_envs.tasks.grid_world:GridWorld", additional_wrappers=(limit,)
+    )
 
 
 def register_task(

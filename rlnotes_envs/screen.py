@@ -32,7 +32,7 @@ class Screen:
 
     def show(self, draw: Callable[[], Frame]) -> None:
         """Show a frame when its time has come. A hurried screen skips the frame where it would wait."""
-        if self.closed or (self.hurried and time.perf_counter() < self._next_frame_time):
+        if (self.hurried and time.perf_counter() < self._next_frame_time) or self.closed:
             return
         if self._window is None:
             from rlnotes_envs.rendering.window import Window

@@ -47,6 +47,8 @@ class TabularEnv(gym.Env[int, int]):
         self.observation_space = gym.spaces.Discrete(mdp.n_observations)  # type: ignore[assignment]
         self.action_space = gym.spaces.Discrete(mdp.n_actions)  # type: ignore[assignment]
         self.state = int(mdp.start_states[0])
+        # Tells an agent that goes on learning whether somebody has used the environment in between.
+        self.n_resets = 0
         self.screen = Screen(f"rlnotes: {type(self).__name__}", self.metadata["render_fps"])
         self._trail: deque[int] = deque(maxlen=TRAIL_LENGTH)
 
@@ -54,6 +56,7 @@ class TabularEnv(gym.Env[int, int]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
+        self.n_resets += 1
         starts = self.mdp.start_states
         self.place(starts.item(self._draw(self.mdp.start_cumulative, 0, len(starts))))
         return self.mdp.observations.item(self.state), self._info()
@@ -80,7 +83,7 @@ class TabularEnv(gym.Env[int, int]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal now."""
-        return np.array(self.mdp.legal[self.state])
+        return self.mdp.legal[self.state].copy()  # type: ignore[no-any-return]
 
     @cached_property
     def P(self) -> dict[int, dict[int, list[Outcome]]]:
@@ -99,7 +102,9 @@ class TabularEnv(gym.Env[int, int]):
             return self._paint()
         if self.render_mode == "ansi":
             return self._as_text()
-        return gym.logger.warn('Nothing to render: pass render_mode="human", "rgb_array" or "ansi" to make().')
+        return gym.logger.warn(
+            'Nothing to render: pass render_mode="human", "rgb_array" or "ansi" to make().'
+        )
 
     def hurry(self, hurried: bool) -> None:
         """While hurried, "human" mode shows glimpses and never waits. Agents set this while they learn."""
@@ -123,17 +128,16 @@ class TabularEnv(gym.Env[int, int]):
         except TypeError:
             index = -1
         if not 0 <= index < self.mdp.n_actions:
-            raise ValueError(f"The action must be an integer from 0 to {self.mdp.n_actions - 1}, not {action!r}.")
+            raise ValueError(
+                f"The action must be an integer from 0 to {self.mdp.n_actions - 1}, not {action!r}."
+            )
         return index
 
     def _draw(self, cumulative: NDArray[np.float64], first: int, end: int) -> int:
         return first if end - first == 1 else pick(cumulative, first, end, self.np_random.random())
 
     def _info(self) -> dict[str, Any]:
-        info: dict[str, Any] = {"action_mask": self.mdp.legal[self.state].astype(np.int8)}
-        if self.screen.closed:
-            info["window_closed"] = True
-        return info
+        return {"action_mask": np.array(self.action_masks(), np.int8)}
 
     def _paint(self) -> Frame:
         return self._painter.paint(self.state, list(self._trail))
@@ -153,7 +157,10 @@ class TabularEnv(gym.Env[int, int]):
         drawn = possible & ~np.isin(sources, ends)
         edges = np.unique(sources[drawn] * mdp.n_states + mdp.next_states[drawn])
         return GraphPainter(
-            mdp.n_states, np.column_stack(np.divmod(edges, mdp.n_states)), mdp.start_states.tolist(), ends.tolist()
+            mdp.n_states,
+            np.column_stack(np.divmod(edges, mdp.n_states)),
+            mdp.start_states.tolist(),
+            ends.tolist(),
         )
 
     def _as_text(self) -> str:
