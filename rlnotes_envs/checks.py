@@ -1,6 +1,7 @@
 """Checks of the numbers that users pass, with errors that name the argument."""
 
 import math
+from collections.abc import Collection
 from numbers import Real
 
 
@@ -19,6 +20,14 @@ def whole_number(name: str, value: object, low: float = 0, high: float = math.in
     if not number(name, value, low, high).is_integer():
         raise ValueError(f"{name} must be a whole number, not {value}.")
     return int(value)  # type: ignore[call-overload, no-any-return]
+
+
+def one_of(name: str, value: object, choices: Collection[str], besides: str = "") -> str:
+    """`value`, if it is among the choices. `besides` names what else the argument may be."""
+    if not (isinstance(value, str) and value in choices):
+        allowed = " or ".join(filter(None, [besides, *map(repr, choices)]))
+        raise ValueError(f"{name} must be {allowed}, not {value!r}.")
+    return value
 
 
 def _describe_range(low: float, high: float) -> str:

@@ -94,6 +94,15 @@ class FiniteMDP:
         return masks
 
     @cached_property
+    def is_deterministic(self) -> bool:
+        """Whether each pair has one outcome, with no noise on its reward."""
+        return len(self.probabilities) == self.legal.size and not self.reward_noise.any()
+
+    @cached_property
+    def is_fully_observed(self) -> bool:
+        return np.array_equal(self.observations, np.arange(self.n_states))
+
+    @cached_property
     def expected_rewards(self) -> NDArray[np.float64]:
         """The mean reward of each pair, shaped (states, actions)."""
         return self.sum_per_pair(self.probabilities * self.rewards)

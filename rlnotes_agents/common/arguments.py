@@ -1,0 +1,73 @@
+"""Errors for the usual slips in an agent's arguments."""
+
+import difflib
+import inspect
+from collections.abc import Collection, Iterable
+from functools import cache
+
+import gymnasium as gym
+import psutil
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.vec_env import VecEnv
+
+
+@cache
+def argument_names(agent_class: type) -> tuple[str, ...]:
+    """The arguments of a constructor, with those that it hands on through `**kwargs`."""
+    names: dict[str, None] = {}
+    for ancestor in agent_class.__mro__:
+        if ancestor is BaseAlgorithm:
+            break
+        if constructor := vars(ancestor).get("__init__"):
+            _, *parameters = inspect.signature(constructor).parameters.values()
+            names |= dict.fromkeys(each.name for each in parameters if each.kind < each.VAR_KEYWORD)
+            if all(each.kind != each.VAR_KEYWORD for each in parameters):
+                break
+    return tuple(names)
+
+
+def refuse_unknown(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            public = [each for each in known if not each.startswith("_")]
+            meant = _OTHER_NAMES.get(name)
+            close = [meant] if meant in public else difflib.get_close_matches(name, public, n=1)
+            remedy = f"Did you mean {close[0]!r}?" if close else f"It takes {', '.join(public)}."
+            raise TypeError(f"{owner} has no argument {name!r}. {remedy}")
+
+
+_OTHER_NAMES = {
+    **dict.fromkeys(("alpha", "lr", "step_size"), "learning_rate"),
+    **dict.fromkeys(("lam", "lambda", "lambda_", "lambd", "lmbda"), "trace_decay"),
+    **dict.fromkeys(("eps", "exploration_rate"), "epsilon"),
+    **dict.fromkeys(("discount", "discount_factor"), "gamma"),
+}
+
+
+def check_policy(agent_class: type[BaseAlgorithm], policy: object) -> None:
+    name, aliases = agent_class.__name__, list(agent_class.policy_aliases)
+    if isinstance(policy, gym.Env | VecEnv) or (isinstance(policy, str) and policy in gym.registry):
+        raise TypeError(
+            f"The first argument is the policy, and you gave an environment. "
+            f'Write {name}("{aliases[0]}", env) or {name}(env=env).'
+        )
+    if not (policy in aliases or (isinstance(policy, type) and issubclass(policy, BasePolicy))):
+        raise ValueError(f"{name} has no policy {policy!r}. Use {' or '.join(map(repr, aliases))}.")
+
+
+def check_environment(env: object) -> None:
+    if isinstance(env, gym.vector.VectorEnv):
+        raise TypeError("Gymnasium's vector environments don't work with SB3. Use SB3's make_vec_env().")
+    if not isinstance(env, gym.Env | VecEnv):
+        raise TypeError(f"env must be a Gymnasium environment or a VecEnv, not {env!r}. Try gym.make(id).")
+
+
+def check_memory(what: str, n_bytes: int, remedy: str) -> None:
+    """Refuse at once what the system would grant, only to kill the process when it is used."""
+    if n_bytes < 10_000_000:
+        return
+    available = psutil.virtual_memory().available
+    if n_bytes > available:
+        needed = f"{n_bytes / 1e9:,.1f} GB" if n_bytes < 1e18 else "over a billion GB"
+        raise MemoryError(f"{what} needs {needed}, and {available / 1e9:,.1f} GB are free. {remedy}")

@@ -1,0 +1,51 @@
+"""How long a call of `learn` goes on, in steps or in episodes, and how far it has come."""
+
+import sys
+from typing import NamedTuple
+
+from rlnotes_agents.common.compiling import inlined
+from rlnotes_envs.checks import whole_number
+
+UNLIMITED = sys.maxsize // 4
+
+
+class Budget(NamedTuple):
+    """Progress rises in a straight line from `first_progress` to 1, so a continued run never goes back."""
+
+    counts_episodes: bool
+    first: int
+    end: int
+    first_progress: float
+    progress_per_unit: float
+
+    @property
+    def end_timestep(self) -> int:
+        return UNLIMITED if self.counts_episodes else self.end
+
+    @property
+    def end_episode(self) -> int:
+        return self.end if self.counts_episodes else UNLIMITED
+
+
+def requested_amount(total_timesteps: float | None, total_episodes: float | None) -> int:
+    if (total_timesteps is None) == (total_episodes is None):
+        raise TypeError("learn() needs either total_timesteps or total_episodes, and not both.")
+    if total_episodes is None:
+        return whole_number("total_timesteps", total_timesteps, 0, UNLIMITED)
+    return whole_number("total_episodes", total_episodes, 0, UNLIMITED)
+
+
+def plan(amount: int, counts_episodes: bool, timesteps: int, episodes: int, progress: float) -> Budget:
+    """A budget of `amount` more steps or episodes, for an agent that has come this far."""
+    first = episodes if counts_episodes else timesteps
+    return Budget(counts_episodes, first, first + amount, progress, (1 - progress) / max(amount, 1))
+
+
+@inlined
+def units_spent(budget: Budget, timesteps: int, episodes: int) -> int:
+    return (episodes if budget.counts_episodes else timesteps) - budget.first
+
+
+@inlined
+def progress_at(budget: Budget, timesteps: int, episodes: int) -> float:
+    return min(budget.first_progress + units_spent(budget, timesteps, episodes) * budget.progress_per_unit, 1.0)

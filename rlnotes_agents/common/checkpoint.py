@@ -1,0 +1,190 @@
+"""The checkpoint file: SB3's zip layout, with data in place of pickles."""
+
+import io
+import json
+import os
+import pickle
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import stable_baselines3
+import torch
+from stable_baselines3.common.utils import get_system_info
+
+from rlnotes_agents.common.arguments import check_memory
+from rlnotes_agents.common.encoding import Arrays, ForeignObjectError, decode, encode
+from rlnotes_agents.common.files import replacing
+
+FORMAT_VERSION = 1
+HEADER = "rlnotes.json"
+File = str | os.PathLike[str] | IO[bytes] | io.BufferedIOBase
+
+
+class CheckpointError(ValueError):
+    """A file cannot be loaded."""
+
+
+class Checkpoint(NamedTuple):
+    agent: str
+    attributes: dict[str, Any]
+    parameters: dict[str, Any]
+
+
+def write(file: File, checkpoint: Checkpoint) -> None:
+    """To a path, the write is atomic. As in SB3, ".zip" is added to a name with no suffix."""
+    if not isinstance(file, str | os.PathLike):
+        return _write_zip(file, checkpoint)
+    path = Path(file).expanduser()
+    with replacing(path if path.suffix and not path.is_dir() else Path(f"{path}.zip")) as draft:
+        return _write_zip(draft, checkpoint)
+
+
+def read(file: File, agent: str, custom_objects: Mapping[str, Any], print_info: bool = False) -> Checkpoint:
+    """A checkpoint of the agent with this name."""
+    with _opened(file) as archive:
+        header = _read_header(archive, file)
+        if header["agent"] != agent:
+            raise CheckpointError(
+                f"{name_of(file)} holds a {header['agent']}, not a {agent}. Use {header['agent']}.load(), "
+                "or copy its parameters into your agent with set_parameters()."
+            )
+        if print_info:
+            print(f"Saved with:\n{archive.read('system_info.txt').decode()}\nNow:\n{_system_info()}")
+        arrays = {
+            Path(name).stem: np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+            for name in archive.namelist()
+            if name.endswith(".npy")
+        }
+        attributes = {
+            name: custom_objects[name] if name in custom_objects else _decode(name, data, arrays, custom_objects)
+            for name, data in _read_attributes(archive, file).items()
+        }
+        return Checkpoint(header["agent"], attributes, _read_parameters(archive, file))
+
+
+def read_parameters(file: File) -> dict[str, Any]:
+    """The state dicts alone, from our checkpoints or from SB3's."""
+    with _opened(file) as archive:
+        if HEADER in archive.namelist():
+            _read_header(archive, file)
+        return _read_parameters(archive, file)
+
+
+def name_of(file: File) -> str:
+    return os.fspath(file) if isinstance(file, str | os.PathLike) else str(getattr(file, "name", "The file"))
+
+
+def damaged(file: File, error: Exception) -> CheckpointError:
+    return CheckpointError(
+        f"{name_of(file)} is damaged, cut off or no checkpoint ({type(error).__name__}: {error}). "
+        "Copy it again, or load an earlier one."
+    )
+
+
+def _write_zip(target: Any, checkpoint: Checkpoint) -> None:
+    arrays: Arrays = {}
+    data = json.dumps(encode(checkpoint.attributes, arrays))
+    with zipfile.ZipFile(target, "w") as archive:
+        archive.writestr(HEADER, json.dumps({"format": FORMAT_VERSION, "agent": checkpoint.agent}))
+        archive.writestr("data", data)
+        for name, array in arrays.items():
+            with archive.open(f"arrays/{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+        for name, state in checkpoint.parameters.items():
+            # torch turns a full disk into an error about its own internals, so it writes to memory.
+            serialized = io.BytesIO()
+            torch.save(state, serialized)
+            archive.writestr(f"{name}.pth", serialized.getbuffer())
+        archive.writestr("_stable_baselines3_version", stable_baselines3.__version__)
+        archive.writestr("system_info.txt", _system_info())
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[zipfile.ZipFile]:
+    with _stream(file) as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+                check_memory(f"Unpacked, {name_of(file)}", 2 * size, "It may be damaged.")
+                yield archive
+        except (CheckpointError, MemoryError):
+            raise
+        except Exception as error:
+            raise damaged(file, error) from error
+
+
+@contextmanager
+def _stream(file: File) -> Iterator[Any]:
+    if not isinstance(file, str | os.PathLike):
+        yield file
+        return
+    path = Path(file).expanduser()
+    # save("cliff") writes cliff.zip, which must win over an unrelated file named cliff.
+    candidates = [path, Path(f"{path}.zip")] if path.suffix else [Path(f"{path}.zip"), path]
+    found = next(filter(Path.is_file, candidates), None)
+    if found is None:
+        raise FileNotFoundError(f"There is no checkpoint at {path} or {path}.zip.")
+    with found.open("rb") as stream:
+        yield stream
+
+
+def _read_header(archive: zipfile.ZipFile, file: File) -> dict[str, Any]:
+    if HEADER not in archive.namelist() and "_stable_baselines3_version" in archive.namelist():
+        raise CheckpointError(
+            f"{name_of(file)} was saved by Stable-Baselines3 and holds pickled code, which load() never runs. "
+            "Build the agent, and read the weights with set_parameters(path)."
+        )
+    header: dict[str, Any] = json.loads(archive.read(HEADER))
+    if header["format"] > FORMAT_VERSION:
+        raise CheckpointError(
+            f"{name_of(file)} has format {header['format']}, which is newer than this release's "
+            f"{FORMAT_VERSION}. Upgrade rlnotes."
+        )
+    return header
+
+
+def _read_attributes(archive: zipfile.ZipFile, file: File) -> dict[str, Any]:
+    def refuse_pickles(entry: dict[str, Any]) -> dict[str, Any]:
+        if ":serialized:" in entry:
+            raise _pickle_error(file)
+        return entry
+
+    return dict(json.loads(archive.read("data"), object_hook=refuse_pickles))
+
+
+def _decode(name: str, data: Any, arrays: Arrays, custom_objects: Mapping[str, Any]) -> Any:
+    try:
+        return decode(data, arrays, custom_objects)
+    except ForeignObjectError as error:
+        raise CheckpointError(
+            f"The saved {name} needs your own {error}, and a checkpoint holds no code. "
+            f'Pass custom_objects={{"{error}": ...}}, or custom_objects={{"{name}": ...}} for the whole value.'
+        ) from None
+
+
+def _read_parameters(archive: zipfile.ZipFile, file: File) -> dict[str, Any]:
+    try:
+        return {
+            name.removesuffix(".pth"): torch.load(io.BytesIO(archive.read(name)), "cpu", weights_only=True)
+            for name in archive.namelist()
+            if name.endswith(".pth") and name != "pytorch_variables.pth"
+        }
+    except pickle.UnpicklingError:
+        raise _pickle_error(file) from None
+
+
+def _pickle_error(file: File) -> CheckpointError:
+    return CheckpointError(
+        f"{name_of(file)} holds pickled code, which rlnotes neither writes nor runs. "
+        "Get a copy that was written by the agent's save()."
+    )
+
+
+@cache
+def _system_info() -> str:
+    return get_system_info(print_info=False)[1]

@@ -1,0 +1,74 @@
+"""Compile plain functions with numba, and keep the machine code on disk while the source is unchanged."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+import rlnotes_envs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Array = TypeVar("Array", bound=NDArray[Any])
+
+# With its runtime on, numba counts references to every array of a tuple at every call, which makes a
+# learning step six times slower. Without it, compiled code cannot allocate arrays.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+def _source_fingerprint() -> str:
+    digest = hashlib.sha256()
+    for package in (Path(__file__).parents[1], Path(rlnotes_envs.__file__).parent):
+        for path in sorted(package.rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+_IMPORTED_SOURCE = _source_fingerprint()
+
+
+def inlined(function: Function) -> Function:
+    """Let compiled code call `function`, at no cost for the call. Python can still call it as it is."""
+    register_jitable(forceinline=True, **_OPTIONS)(function)
+    return function
+
+
+def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Function:
+    """Compile `function` at its first call.
+
+    numba's cache overlooks edits to other files, and its index is not safe for processes that add
+    different entries at once. So each variant of each version of our source has a cache file of its own.
+
+    :param variant: Tells apart the closures that one function makes.
+    :param cache: False if `function` calls code from outside rlnotes, whose edits nobody would notice.
+    """
+    function.__qualname__ = f"{function.__name__}_{variant}_{_IMPORTED_SOURCE}"
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    if cache and not numba.config.DISABLE_JIT:
+        with contextlib.suppress(RuntimeError):  # No folder can be written to.
+            dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
+def is_shipped(function: Callable[..., Any]) -> bool:
+    """Whether `function` is rlnotes' own, and was not edited and reloaded since the import."""
+    return function.__module__.startswith("rlnotes_agents.") and _source_fingerprint() == _IMPORTED_SOURCE
+
+
+def entry_point(compiled: Function, *example: Any) -> Function:
+    """`compiled` for arguments of just these types, without the microseconds that finding them out takes."""
+    if numba.config.DISABLE_JIT:
+        return compiled
+    dispatcher: Any = compiled
+    return cast(Function, dispatcher.compile(tuple(map(dispatcher.typeof_pyval, example))))
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written. numba would compile once for arrays that can and once for the rest."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

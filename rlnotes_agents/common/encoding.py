@@ -1,0 +1,131 @@
+"""An agent's attributes as JSON and plain arrays, and back, with no code stored or run."""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from numpy.typing import NDArray
+from stable_baselines3.common.buffers import BaseBuffer
+
+from rlnotes_agents.common.history import History
+from rlnotes_agents.common.schedules import Curve
+
+Arrays = dict[str, NDArray[Any]]
+
+KIND = ":kind:"
+_TRUSTED_PACKAGES = ("torch.nn.", "torch.optim.", "stable_baselines3.", "rlnotes_agents.")
+_TRUSTED_BASES = (torch.nn.Module, torch.optim.Optimizer, BaseBuffer)
+_SPACE_FIELDS: dict[type, tuple[str, ...]] = {
+    spaces.Discrete: ("n", "start", "dtype"),
+    spaces.MultiDiscrete: ("nvec", "start", "dtype"),
+    spaces.MultiBinary: ("n",),
+    spaces.Box: ("low", "high", "shape", "dtype"),
+    spaces.Tuple: ("spaces",),
+    spaces.Dict: ("spaces",),
+}
+
+
+class ForeignObjectError(ValueError):
+    """The file names something that only the user can supply."""
+
+
+def encode(value: Any, arrays: Arrays) -> Any:
+    """`value` for JSON. Its arrays are added to `arrays`. Of what is not data, only the name is kept."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        return value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, dict) and all(isinstance(key, str) and not key.startswith(":") for key in value):
+        return {key: encode(item, arrays) for key, item in value.items()}
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        name = str(len(arrays))
+        arrays[name] = value
+        return {KIND: "array", "value": name}
+    kind, content = _as_plain(value)
+    return {KIND: kind, "value": encode(content, arrays)}
+
+
+def _as_plain(value: Any) -> tuple[str, Any]:
+    for space, fields in _SPACE_FIELDS.items():
+        if isinstance(value, space):
+            return space.__name__, {field: getattr(value, field) for field in fields}
+    match value:
+        case tuple():
+            return "tuple", list(value)
+        case dict():
+            return "dict", [list(pair) for pair in value.items()]
+        case deque():
+            return "deque", [list(value), value.maxlen]
+        case np.dtype():
+            return "dtype", value.name
+        case np.random.Generator() if isinstance(value.bit_generator, np.random.PCG64):
+            return "generator", value.bit_generator.state
+        case Curve():
+            return "curve", value.values
+        case History():
+            return "history", [value.returns, value.lengths, value.timesteps]
+        case type():
+            return "class", [value.__module__, value.__qualname__]
+    return "object", getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def decode(data: Any, arrays: Arrays, supplied: Mapping[str, Any]) -> Any:
+    """The reverse of `encode`. A class or an object of the user's is looked up by its name in `supplied`."""
+    if isinstance(data, list):
+        return [decode(item, arrays, supplied) for item in data]
+    if not isinstance(data, dict):
+        return data
+    if KIND not in data:
+        return {key: decode(item, arrays, supplied) for key, item in data.items()}
+    content = decode(data["value"], arrays, supplied)
+    match data[KIND]:
+        case "array":
+            return arrays[content]
+        case "tuple":
+            return tuple(content)
+        case "dict":
+            return dict(content)
+        case "deque":
+            return deque(*content)
+        case "dtype":
+            return np.dtype(content)
+        case "generator":
+            generator = np.random.Generator(np.random.PCG64(0))
+            generator.bit_generator.state = content
+            return generator
+        case "curve":
+            return Curve(content)
+        case "history":
+            history = History()
+            history.extend(*content)
+            return history
+        case "class":
+            return _trusted_class(*content) or _supplied(content[1], supplied)
+        case "object":
+            return _supplied(content, supplied)
+        case "Dict":
+            return spaces.Dict(list(content["spaces"].items()))
+    return {space.__name__: space for space in _SPACE_FIELDS}[data[KIND]](**content)
+
+
+def _trusted_class(module: str, name: str) -> type | None:
+    """Looked up among the modules that are loaded already, because an import runs code."""
+    found = vars(sys.modules[module]).get(name) if module in sys.modules else None
+    trusted = isinstance(found, type) and issubclass(found, _TRUSTED_BASES)
+    return found if trusted and found.__module__.startswith(_TRUSTED_PACKAGES) else None
+
+
+def _supplied(qualified_name: str, supplied: Mapping[str, Any]) -> Any:
+    name = qualified_name.rpartition(".")[2]
+    if name not in supplied:
+        raise ForeignObjectError(name)
+    return supplied[name]

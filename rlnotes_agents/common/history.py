@@ -1,0 +1,74 @@
+"""The record of an agent's latest episodes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rlnotes_agents.common.compiling import read_only
+
+CAPACITY = 1_000_000
+
+
+class History:
+    """The latest million finished episodes, oldest first. Arrays that it has given out never change."""
+
+    def __init__(self) -> None:
+        self._columns: list[NDArray[Any]] = [np.empty(0, kind) for kind in (np.float64, np.int64, np.int64)]
+        self._end = 0
+
+    @property
+    def returns(self) -> NDArray[np.float64]:
+        """Each episode's sum of rewards, undiscounted."""
+        return self._column(0)
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return self._column(1)
+
+    @property
+    def timesteps(self) -> NDArray[np.int64]:
+        """The agent's `num_timesteps` when each episode finished."""
+        return self._column(2)
+
+    def append(self, episode_return: float, length: int, timestep: int) -> None:
+        end = self._make_room(1)
+        returns, lengths, timesteps = self._columns
+        returns[end], lengths[end], timesteps[end] = episode_return, length, timestep
+        self._end = end + 1
+
+    def extend(self, returns: ArrayLike, lengths: ArrayLike, timesteps: ArrayLike) -> None:
+        count = np.size(returns)
+        end = self._make_room(count)
+        for column, values in zip(self._columns, (returns, lengths, timesteps), strict=True):
+            column[end : end + count] = values
+        self._end = end + count
+
+    def latest(self, count: int) -> "History":
+        """A history of the last `count` episodes alone."""
+        part, kept = History(), min(len(self), count)
+        part._columns = [column[self._end - kept : self._end] for column in self._columns]
+        part._end = kept
+        return part
+
+    def __len__(self) -> int:
+        return min(self._end, CAPACITY)
+
+    def __repr__(self) -> str:
+        return f"History({len(self):,} episodes)"
+
+    def _column(self, index: int) -> NDArray[Any]:
+        return read_only(self._columns[index][self._end - len(self) : self._end])
+
+    def _make_room(self, count: int) -> int:
+        """The index from which `count` episodes can be written."""
+        if self._end + count <= len(self._columns[0]):
+            return self._end
+        kept = len(self)
+        size = max(kept + count, min(4 * (kept + count), 2 * CAPACITY))
+        for index in range(len(self._columns)):
+            latest = self._column(index)
+            self._columns[index] = np.empty(size, latest.dtype)
+            self._columns[index][:kept] = latest
+        self._end = kept
+        return kept

@@ -1,0 +1,58 @@
+"""Random numbers for compiled code."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.compiling import inlined
+
+RandomState = NDArray[np.uint64]
+
+
+def random_state(seed: np.random.SeedSequence) -> RandomState:
+    """A generator as one number in an array, which is 30 times quicker to pass than NumPy's."""
+    return seed.generate_state(1, np.uint64)  # type: ignore[return-value]
+
+
+@inlined
+def random_bits(state: RandomState) -> np.uint64:
+    """64 bits from SplitMix64 (Steele, Lea and Flood, 2014)."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits: np.uint64 = state[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def as_uniform(bits: np.uint64) -> float:
+    """The upper half of the bits, as a number in [0, 1)."""
+    return float(np.uint32(bits >> np.uint64(32))) * 2.0**-32
+
+
+@inlined
+def as_index(bits: np.uint64, count: int) -> np.uint32:
+    """The lower half of the bits, as an index below `count`."""
+    return np.uint32(((bits & np.uint64(0xFFFFFFFF)) * np.uint64(count)) >> np.uint64(32))
+
+
+def generator_address(generator: np.random.Generator) -> tuple[int, int]:
+    """Where the generator's C function and its state are, for `draw_uniform`. Keep the generator alive."""
+    interface = generator.bit_generator.ctypes
+    return ctypes.c_size_t.from_buffer(interface.next_double).value, interface.state_address
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def draw_uniform(typing_context: Any, function: Any, state: Any) -> Any:
+    """In compiled code, `generator.random()` for the generator at this address."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        next_double = ir.FunctionType(ir.DoubleType(), [arguments[1].type])
+        return builder.call(builder.inttoptr(arguments[0], next_double.as_pointer()), [arguments[1]])
+
+    return types.float64(types.uintp, types.uintp), emit

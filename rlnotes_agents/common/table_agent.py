@@ -1,0 +1,118 @@
+"""An agent whose knowledge is a table of action values, however it fills it."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlnotes_agents.common.agent import BaseAgent
+from rlnotes_agents.common.arguments import check_environment
+from rlnotes_agents.common.arrows import as_arrows
+from rlnotes_agents.common.greedy import as_masks, epsilon_greedy, legal_values, sample
+from rlnotes_agents.common.known_tasks import UnknownTaskError, task_of
+from rlnotes_agents.common.table_policy import TabularPolicy, check_table_spaces
+
+
+class TableAgent(BaseAgent):
+    """The table has a row for each observation and a column for each action. It lives on the CPU."""
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"TabularPolicy": TabularPolicy}
+    policy: TabularPolicy
+    action_space: spaces.Discrete[np.int64]
+    # Apart from the generator for learning, so that a prediction never changes a run.
+    _predict_generator: np.random.Generator
+
+    @property
+    def q_table(self) -> NDArray[np.float64]:
+        """The table itself, which learning changes in place."""
+        return self.policy.q_table
+
+    @q_table.setter
+    def q_table(self, values: ArrayLike) -> None:
+        self.policy.load_state_dict({"q": np.array(values, dtype=np.float64)}, strict=False)
+
+    @property
+    def exploration_rate(self) -> float:
+        """The chance of a random action in `predict`, unless it is deterministic."""
+        return 0.0
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: ArrayLike | None = None,
+    ) -> tuple[NDArray[np.int64], Any]:
+        """The action for an observation or a batch: ε-greedy or, if deterministic, the first best one.
+
+        :param action_masks: The legal actions. By default, those that the environment allowed there.
+        """
+        values, legal = self._look_up(observation, action_masks)
+        if deterministic:
+            return self.policy.greedy(values, legal), state
+        chosen = sample(epsilon_greedy(values, legal, self.exploration_rate), self._predict_generator)
+        return np.asarray(chosen + int(self.action_space.start)), state
+
+    def q_values(self, observation: Any) -> NDArray[np.float64]:
+        """A copy of the action values of an observation or a batch."""
+        return np.array(self.q_table[self.policy.rows.of(observation)])
+
+    def action_probabilities(self, observation: Any, action_masks: ArrayLike | None = None) -> NDArray[np.float64]:
+        """The chance that `predict` gives each action when it is not deterministic."""
+        return epsilon_greedy(*self._look_up(observation, action_masks), self.exploration_rate)
+
+    def state_values(self) -> NDArray[np.float64]:
+        """The best legal action's value in each row."""
+        return np.asarray(legal_values(self.q_table, self.policy.mask_table).max(axis=1))
+
+    def greedy_policy(self) -> NDArray[np.int64]:
+        """The best legal action in each row."""
+        return self.policy.greedy(self.q_table, self.policy.mask_table)
+
+    def arrows(self, env: GymEnv | None = None) -> str:
+        """The greedy policy as arrows on the map of `env`, by default the agent's own."""
+        env = env or self.env
+        if env is None:
+            raise ValueError("This agent has no environment to take the map from. Call arrows(env).")
+        return as_arrows(self.greedy_policy().tolist(), env)
+
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        """Go on in another environment with the same spaces. A table can learn from any number of them."""
+        venv = self._wrap_env(env, self.verbose)
+        for own, other in ((self.observation_space, venv.observation_space), (self.action_space, venv.action_space)):
+            if own != other:
+                raise ValueError(f"The spaces do not match: the table is for {own}, and the environment has {other}.")
+        if force_reset or venv.num_envs != self.n_envs:
+            self._adopt(venv)
+        else:
+            self.env = venv
+
+    @staticmethod
+    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        check_environment(env)
+        check_table_spaces(env.observation_space, env.action_space)
+        # A Monitor's lists would grow by gigabytes in a long run. `history` takes its place.
+        return BaseAgent._wrap_env(env, verbose=0, monitor_wrapper=False)
+
+    def _adopt(self, venv: VecEnv) -> None:
+        super()._adopt(venv)
+        self._copy_known_masks()
+
+    def _copy_known_masks(self) -> None:
+        if self.env is not None:
+            try:
+                self.policy.mask_table[:] = task_of(self.env).mdp.legal_by_observation
+            except UnknownTaskError:
+                return
+
+    def _look_up(
+        self, observation: Any, action_masks: ArrayLike | None
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        rows = self.policy.rows.of(observation)
+        values = self.q_table[rows]
+        return values, self.policy.mask_table[rows] if action_masks is None else as_masks(action_masks, values.shape)

@@ -1,0 +1,157 @@
+"""Learn from an environment's model, in blocks of compiled steps between the callbacks."""
+
+import time
+from typing import Any
+
+import numpy as np
+from gymnasium import wrappers
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlnotes_agents.common import monitors
+from rlnotes_agents.common.agent import BLOCK_SECONDS
+from rlnotes_agents.common.budget import UNLIMITED
+from rlnotes_agents.common.known_tasks import Task, UnknownTaskError, is_plain_vec_env, layers, task_of
+from rlnotes_agents.common.lanes import fingerprint
+from rlnotes_agents.common.randomness import generator_address
+from rlnotes_agents.tabular.compiled_loop import FINISHED, LANE, compiled_loop, world_of
+from rlnotes_agents.tabular.run import Run
+from rlnotes_agents.tabular.stepping import FINE, failure
+from rlnotes_envs import TabularEnv
+
+FIRST_BLOCK_STEPS = 4096
+EPISODES_PER_BLOCK = 32_768
+_SKIPPABLE = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, Monitor)
+
+
+def compilable_task(venv: VecEnv) -> Task:
+    """The task, if nothing would miss the steps that never reach the environments. If not, an error."""
+    if not is_plain_vec_env(venv):
+        raise UnknownTaskError(f"{type(venv).__name__} must see every step")
+    task = task_of(venv)
+    for env in venv.envs:  # type: ignore[attr-defined]
+        *around, core = layers(env)
+        if core.render_mode == "human" and not isinstance(core, TabularEnv):
+            raise UnknownTaskError(f"{type(core).__name__} shows every step in its window")
+        is_cut_short = False
+        for layer in around:
+            asks_more = isinstance(layer, Monitor) and (layer.info_keywords or layer.reset_keywords or is_cut_short)
+            if type(layer) not in _SKIPPABLE or asks_more:
+                raise UnknownTaskError(f"the wrapper {type(layer).__name__} must see every step")
+            is_cut_short |= isinstance(layer, wrappers.TimeLimit)
+    return task
+
+
+class CompiledDriver:
+    """It keeps each environment's position itself, and draws from the environment's own generator."""
+
+    def __init__(self, run: Run, task: Task) -> None:
+        self._run = run
+        self._envs: list[Any] = run.venv.envs  # type: ignore[attr-defined]
+        self._cores = [env.unwrapped for env in self._envs]
+        self._monitors = [[layer for layer in layers(env) if isinstance(layer, Monitor)] for env in self._envs]
+        self._loop = compiled_loop(run.rule)
+        self._finished = np.empty(EPISODES_PER_BLOCK + len(self._envs), FINISHED)
+        self._block_steps = FIRST_BLOCK_STEPS
+        self._take_task(task)
+
+    def begin_episodes(self) -> None:
+        self._run.model._last_obs = self._run.venv.reset()
+        lanes = np.zeros(len(self._envs), LANE)
+        lanes["state"] = [core.state if isinstance(core, TabularEnv) else core.s for core in self._cores]
+        lanes["observation"] = self._mdp.observations[lanes["state"]]
+        self._run.begin_episodes(CompiledDriver, lanes)
+
+    def advance(self, end_timestep: int, end_episode: int) -> bool:
+        model, pacer, n_envs = self._run.model, self._run.pacer, len(self._envs)
+        timesteps, episodes = model.num_timesteps, model._episode_num
+        block_end = timesteps + self._block_steps
+        due = timesteps + pacer.steps_until_due(timesteps) * n_envs
+        started = time.perf_counter()
+        finished = self._run_block(
+            min(end_timestep, block_end, due),
+            min(end_episode, episodes + EPISODES_PER_BLOCK, episodes + pacer.episodes_until_due()),
+        )
+        speed = (model.num_timesteps - timesteps) / (time.perf_counter() - started)
+        if model.num_timesteps >= block_end or speed * BLOCK_SECONDS < model.num_timesteps - timesteps:
+            self._block_steps = max(int(min(speed * BLOCK_SECONDS, 4 * self._block_steps)), 1)
+        if pacer.is_idle:
+            return True
+
+        last_step = self._last_step()
+        pacer.skip((model.num_timesteps - timesteps) // n_envs - 1, len(finished) - int(last_step["dones"].sum()))
+        before = fingerprint(self._run.venv)
+        going_on = self._run.call_back(last_step)
+        if pacer.may_run_user_code:
+            self._take_task(compilable_task(self._run.venv))
+        if fingerprint(self._run.venv) != before:
+            self.begin_episodes()
+        return going_on
+
+    def _take_task(self, task: Task) -> None:
+        self._mdp = task.mdp
+        masks = self._run.model.policy.mask_table
+        if masks.shape != task.mdp.legal_by_observation.shape:
+            raise ValueError(f"The environment has become a {task.mdp}, which the table does not fit.")
+        masks[:] = task.mdp.legal_by_observation
+        always_draws = not isinstance(self._cores[0], TabularEnv)
+        self._world = world_of(task.mdp, task.time_limit or UNLIMITED, always_draws)
+
+    def _run_block(self, end_timestep: int, end_episode: int) -> Any:
+        run, model, lanes = self._run, self._run.model, self._run.episodes.lanes
+        generators = [core.np_random for core in self._cores]
+        lanes[["generator_function", "generator_state"]] = list(map(generator_address, generators))
+        counters = np.array([model.num_timesteps, model._episode_num, 0])
+        try:
+            status = self._loop(
+                run.agent, run.rates, self._world, lanes, self._finished, counters, end_timestep, end_episode
+            )
+        finally:
+            # Ctrl-C arrives just as the loop returns, and what it has learned must be counted.
+            timesteps, episodes, failed_env = counters.tolist()
+            finished = self._finished[: episodes - model._episode_num]
+            steps = (timesteps - model.num_timesteps) // len(lanes)
+            model.count(run.budget, timesteps, episodes)
+            model.note_episodes(finished["episode_return"], finished["length"], finished["timestep"])
+            self._tell_environments(steps, finished)
+        if status != FINE:
+            raise failure(status, timesteps + failed_env + 1, lanes["last_reward"][failed_env])
+        return finished
+
+    def _tell_environments(self, steps: int, finished: Any) -> None:
+        for index, state in enumerate(self._run.episodes.lanes["state"].tolist()):
+            core = self._cores[index]
+            if isinstance(core, TabularEnv):
+                core.place(state)
+            else:
+                core.s = state
+            for monitor in self._monitors[index]:
+                own = finished["env"] == index
+                monitor.total_steps += steps
+                monitors.credit(monitor, finished["episode_return"][own], finished["length"][own])
+
+    def _last_step(self) -> dict[str, Any]:
+        """What the VecEnv would have returned for the block's last step, under SB3's names."""
+        mdp, lanes = self._mdp, self._run.episodes.lanes
+        outcomes, dones = lanes["last_outcome"], lanes["length"] == 0
+        infos: list[dict[str, Any]] = []
+        for index, outcome in enumerate(outcomes.tolist()):
+            core, state = self._cores[index], mdp.next_states[outcome]
+            info: dict[str, Any] = {"TimeLimit.truncated": bool(dones[index] and not mdp.terminated[outcome])}
+            infos.append(info)
+            if not isinstance(core, TabularEnv):
+                info["prob"] = mdp.probabilities[outcome]
+            if isinstance(core, TabularEnv) or hasattr(core, "action_mask"):
+                info["action_mask"] = mdp.legal[state].astype(np.int8)
+            if dones[index]:
+                info["terminal_observation"] = mdp.observations.item(state)
+                for monitor in self._monitors[index]:
+                    figures = (monitor.episode_returns, monitor.episode_lengths, monitor.episode_times)
+                    info["episode"] = {key: round(values[-1], 6) for key, values in zip("rlt", figures, strict=True)}
+        return {
+            "actions": (mdp.offsets.searchsorted(outcomes, side="right") - 1) % mdp.n_actions,
+            "new_obs": lanes["observation"].astype(np.int64),
+            "rewards": lanes["last_reward"].astype(np.float32),
+            "dones": dones,
+            "infos": infos,
+        }

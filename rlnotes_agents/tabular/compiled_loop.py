@@ -1,0 +1,166 @@
+"""The loop that runs a rule against a model, without returning to Python."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.compiling import inlined, kernel, read_only
+from rlnotes_agents.common.randomness import draw_uniform
+from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, choose
+from rlnotes_agents.tabular.stepping import (
+    BAD_REWARD,
+    DIVERGED,
+    FINE,
+    CompilableRule,
+    Rates,
+    close_step,
+    is_usable,
+    open_step,
+    rates_at,
+)
+from rlnotes_envs import FiniteMDP, sampling
+
+pick, standard_normal = inlined(sampling.pick), inlined(sampling.standard_normal)
+
+LANE = np.dtype(
+    [
+        ("state", np.uint32),
+        ("observation", np.uint32),
+        ("length", np.int64),
+        ("episode_return", np.float64),
+        ("generator_function", np.uintp),
+        ("generator_state", np.uintp),
+        # For callbacks.
+        ("last_outcome", np.int64),
+        ("last_reward", np.float64),
+    ],
+    align=True,
+)
+FINISHED = np.dtype([("env", np.int64), ("episode_return", np.float64), ("length", np.int64), ("timestep", np.int64)])
+TIMESTEPS, EPISODES, FAILED_ENV = range(3)
+
+
+class World(NamedTuple):
+    """A FiniteMDP's arrays, and how its environment uses them."""
+
+    offsets: NDArray[np.int64]
+    cumulative: NDArray[np.float64]
+    next_states: NDArray[np.uint32]
+    rewards: NDArray[np.float64]
+    reward_noise: NDArray[np.float32]
+    terminated: NDArray[np.bool_]
+    observations: NDArray[np.uint32]
+    start_states: NDArray[np.intp]
+    start_cumulative: NDArray[np.float64]
+    time_limit: int
+    always_draws: bool
+    """toy_text draws a number even where there is nothing to choose."""
+    is_plain: bool
+    """Each pair has one outcome, no number is ever drawn for it, and no states look alike."""
+
+
+def world_of(mdp: FiniteMDP, time_limit: int, always_draws: bool) -> World:
+    arrays: list[Any] = [
+        *(mdp.offsets, mdp.cumulative, mdp.next_states.view(np.uint32)),
+        *(mdp.rewards, mdp.reward_noise, mdp.terminated, mdp.observations.view(np.uint32)),
+        *(mdp.start_states, mdp.start_cumulative),
+    ]
+    is_plain = mdp.is_deterministic and mdp.is_fully_observed and not always_draws
+    return World._make([*map(read_only, arrays), time_limit, always_draws, is_plain])
+
+
+@inlined
+def _uniform(lane: Any) -> float:
+    return draw_uniform(lane.generator_function, lane.generator_state)  # type: ignore[no-any-return]
+
+
+@inlined
+def _draw(world: World, lane: Any, cumulative: NDArray[np.float64], first: int, end: int) -> np.uint64:
+    if end - first == 1 and not world.always_draws:
+        return np.uint64(first)
+    return np.uint64(pick(cumulative, first, end, _uniform(lane)))
+
+
+@inlined
+def _move(world: World, lane: Any, pair: np.uint64) -> tuple[np.uint64, float]:
+    """The environment's step. Returns the outcome and the reward."""
+    if world.is_plain:
+        lane.state = lane.observation = world.next_states[pair]
+        return pair, world.rewards[pair]
+    outcome = _draw(world, lane, world.cumulative, world.offsets[pair], world.offsets[pair + np.uint64(1)])
+    reward = world.rewards[outcome]
+    if world.reward_noise[outcome] != 0:
+        reward += world.reward_noise[outcome] * standard_normal(_uniform(lane), _uniform(lane))
+    lane.state = world.next_states[outcome]
+    lane.observation = world.observations[lane.state]
+    return outcome, reward
+
+
+@inlined
+def _restart(world: World, lane: Any) -> None:
+    lane.state = world.start_states[_draw(world, lane, world.start_cumulative, 0, len(world.start_states))]
+    lane.observation = world.observations[lane.state]
+    lane.length, lane.episode_return = 0, 0.0
+
+
+@cache
+def compiled_loop(rule: CompilableRule) -> Callable[..., int]:
+    update = rule.update
+
+    def loop(
+        agent: Agent,
+        rates: Rates,
+        world: World,
+        lanes: NDArray[Any],
+        finished: NDArray[Any],
+        counters: NDArray[np.int64],
+        end_timestep: int,
+        end_episode: int,
+    ) -> int:
+        """Step all environments in turn, at least once, until either end. `finished` gets the episodes."""
+        n_envs, n_actions = len(lanes), np.uint64(agent.q.shape[1])
+        timesteps, episodes = counters[TIMESTEPS], counters[EPISODES]
+        first_episode, status = episodes, FINE
+        for env in range(n_envs):
+            if agent.next_actions[env] == NOT_CHOSEN:
+                _, epsilon = rates_at(rates, timesteps, episodes)
+                agent.next_actions[env] = choose(agent, lanes[env].observation, epsilon)
+        while status == FINE:
+            learning_rate, epsilon = rates_at(rates, timesteps, episodes)
+            for env in range(n_envs):
+                lane = lanes[Index(env)]
+                state = lane.observation
+                outcome, reward = _move(world, lane, lane.state * n_actions + agent.next_actions[env])
+                lane.last_outcome, lane.last_reward = outcome, reward
+                if not is_usable(reward):
+                    status, counters[FAILED_ENV] = BAD_REWARD, env
+                    break
+                lane.length += 1
+                lane.episode_return += reward
+                terminated = world.terminated[outcome]
+                truncated = lane.length >= world.time_limit and not terminated
+                step = open_step(
+                    agent, env, state, reward, lane.observation, terminated, truncated, learning_rate, epsilon
+                )
+                update(agent, step)
+                if not close_step(agent, step):
+                    status, counters[FAILED_ENV] = DIVERGED, env
+                    break
+                if terminated or truncated:
+                    episode = finished[Index(episodes - first_episode)]
+                    episode.env, episode.timestep = env, timesteps + n_envs
+                    episode.episode_return, episode.length = lane.episode_return, lane.length
+                    episodes += 1
+                    _restart(world, lane)
+                    agent.next_actions[env] = choose(agent, lane.observation, epsilon)
+            else:
+                timesteps += n_envs
+                if timesteps >= end_timestep or episodes >= end_episode:
+                    break
+        counters[TIMESTEPS], counters[EPISODES] = timesteps, episodes
+        return status
+
+    return kernel(loop, variant=rule.name, cache=rule.is_shipped)

@@ -1,0 +1,118 @@
+"""What an update rule is given, and the functions that it can call."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.compiling import inlined
+from rlnotes_agents.common.randomness import RandomState, as_index, as_uniform, random_bits
+
+NOT_CHOSEN = 0xFFFFFFFF
+# Unsigned, so that indexing needs no test for a negative number.
+Index = np.uint32
+
+
+class VisitDecay(NamedTuple):
+    """Scales the learning rate of a pair's n-th update by `halving / (halving + n − 1)`, down to `floor`."""
+
+    halving: float
+    floor: float
+
+
+class Agent(NamedTuple):
+    """The agent, as compiled code sees it. Its tables are indexed by [state, action]."""
+
+    q: NDArray[np.float64]
+    legal: NDArray[np.bool_]
+    visits: NDArray[np.int64]
+    gamma: float
+    settings: Any
+    """What the class's `rule_settings` returns."""
+    memory: Any
+    """What the class's `rule_memory` returns."""
+    visit_decay: VisitDecay
+    random_state: RandomState
+    next_actions: NDArray[np.uint32]
+    """What each environment does next."""
+
+
+class Step(NamedTuple):
+    """What has just happened in one of the environments. A state here is a row of the table."""
+
+    env: int
+    state: Index
+    action: Index
+    reward: float
+    next_state: Index
+    terminated: bool
+    """The task has ended, so the next state is worth nothing."""
+    truncated: bool
+    """Time has run out, but the next state keeps its value."""
+    alpha: float
+    """The step size for this state and action."""
+    epsilon: float
+    learning_rate: float
+    """The step size before any decay by visits. See `step_size`."""
+
+
+@inlined
+def best_value(agent: Agent, state: Index) -> float:
+    """max Q(state, ·), over the legal actions."""
+    best = -np.inf
+    for action in range(agent.q.shape[1]):
+        best = max(best, agent.q[state, action] if agent.legal[state, action] else -np.inf)
+    return best
+
+
+@inlined
+def next_action(agent: Agent, step: Step) -> Index:
+    """Choose the action in the next state now, before the update. It is the one that will be taken."""
+    if agent.next_actions[step.env] == NOT_CHOSEN:
+        agent.next_actions[step.env] = choose(agent, step.next_state, step.epsilon)
+    action: Index = agent.next_actions[step.env]
+    return action
+
+
+@inlined
+def step_size(agent: Agent, learning_rate: float, state: Index, action: Index) -> float:
+    """α for any pair that has been visited."""
+    halving, floor = agent.visit_decay
+    if floor == 1:
+        return learning_rate
+    decay: float = max(halving / (halving + (agent.visits[state, action] - 1)), floor)
+    return learning_rate * decay
+
+
+@inlined
+def choose(agent: Agent, state: Index, epsilon: float) -> Index:
+    """An ε-greedy choice among the legal actions, with ties broken at random."""
+    n_actions = agent.q.shape[1]
+    bits = random_bits(agent.random_state)
+    if as_uniform(bits) < epsilon:
+        choice = as_index(bits, n_actions)
+        if agent.legal[state, choice]:
+            return choice
+        return _any_action_worth(agent, state, -np.inf)
+    choice, best, runner_up = Index(0), -np.inf, -np.inf
+    for action in range(n_actions):
+        value = agent.q[state, action] if agent.legal[state, action] else -np.inf
+        choice = Index(action) if value > best else choice
+        runner_up = max(runner_up, min(best, value))
+        best = max(best, value)
+    return choice if best > runner_up else _any_action_worth(agent, state, best)
+
+
+@inlined
+def _any_action_worth(agent: Agent, state: Index, least: float) -> Index:
+    n_actions = agent.q.shape[1]
+    count = 0
+    for action in range(n_actions):
+        count += agent.legal[state, action] & (agent.q[state, action] >= least)
+    wanted = as_index(random_bits(agent.random_state), count)
+    # Counting, where stopping at the wanted action would be a branch that no processor can predict.
+    seen, choice = 0, 0
+    for action in range(n_actions - 1):
+        seen += agent.legal[state, action] & (agent.q[state, action] >= least)
+        choice += seen <= wanted
+    return Index(choice)

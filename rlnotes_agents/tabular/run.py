@@ -1,0 +1,72 @@
+"""What a driver works on during one call of `learn`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from operator import attrgetter, is_
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.arguments import argument_names
+from rlnotes_agents.common.budget import Budget
+from rlnotes_agents.common.compiling import read_only
+from rlnotes_agents.common.pacing import Pacer
+from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent
+from rlnotes_agents.tabular.stepping import Rates, compilable
+
+if TYPE_CHECKING:
+    from rlnotes_agents.tabular.agent import TabularAgent
+
+
+@dataclass
+class Episodes:
+    """The episodes under way, one in each environment. They outlast a call of `learn`."""
+
+    driver: type
+    lanes: Any
+    """Where each environment stands, in the driver's own form."""
+    memory: Any
+    next_actions: NDArray[np.uint32]
+    fingerprint: list[Any] = field(default_factory=list)
+
+
+class Run:
+    def __init__(self, model: TabularAgent, budget: Budget, pacer: Pacer) -> None:
+        assert model.env is not None
+        self.model, self.venv, self.budget, self.pacer = model, model.env, budget, pacer
+        self.rule = compilable(model.update)
+        self._read_settings = attrgetter(*(name for name in argument_names(type(model)) if name in vars(model)))
+
+    def begin_episodes(self, driver: type, lanes: Any) -> None:
+        next_actions = np.full(self.model.n_envs, NOT_CHOSEN, np.uint32)
+        self.resume(Episodes(driver, lanes, self.model.rule_memory(), next_actions))
+
+    def resume(self, episodes: Episodes) -> None:
+        model, self.episodes = self.model, episodes
+        self._settings = self._read_settings(model)
+        learning_rate, visit_decay, epsilon = model._curves
+        self.rates = Rates(self.budget, read_only(learning_rate.values), read_only(epsilon.values))
+        self.agent = Agent(
+            model.q_table,
+            model.policy.mask_table,
+            model.visits,
+            float(model.gamma),
+            model.rule_settings(),
+            episodes.memory,
+            visit_decay,
+            model._random_state,
+            episodes.next_actions,
+        )
+
+    def call_back(self, step_locals: dict[str, Any]) -> bool:
+        """Show the callbacks a step, and take up any setting that they change. False if they say to stop."""
+        callback = self.pacer.callback
+        self.model._last_obs = step_locals["new_obs"]
+        callback.update_locals(step_locals)
+        going_on = callback.on_step()
+        if not all(map(is_, self._read_settings(self.model), self._settings)):
+            self.model._check_settings()
+            self.resume(self.episodes)
+        return bool(going_on)

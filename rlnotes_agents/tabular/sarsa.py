@@ -1,0 +1,15 @@
+from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.rules import Agent, Step, next_action
+
+
+class Sarsa(TabularAgent):
+    """Sarsa: the values of the policy that the agent follows, its exploration included.
+
+    Q(s,a) += α·(r + γ·Q(s′,a′) − Q(s,a))    (Sutton and Barto, section 6.4)
+    """
+
+    @staticmethod
+    def update(agent: Agent, step: Step) -> None:
+        q, s, a = agent.q, step.state, step.action
+        future = 0.0 if step.terminated else q[step.next_state, next_action(agent, step)]
+        q[s, a] += step.alpha * (step.reward + agent.gamma * future - q[s, a])
