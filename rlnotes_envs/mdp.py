@@ -126,7 +126,9 @@ class FiniteMDP:
 
     def same_as(self, other: FiniteMDP) -> bool:
         """Whether the two models describe the same task, outcome for outcome."""
-        return self is other or all(np.array_equal(getattr(self, name), getattr(other, name)) for name in _ARRAYS)
+        return self is other or all(
+            np.array_equal(getattr(self, name), getattr(other, name)) for name in _ARRAYS
+        )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # Gymnasium copies an environment's arguments once per wrapper.

@@ -51,7 +51,8 @@ def from_table(
     ends = np.asarray(~listed.any(axis=1))
     penalty = min(0.0, *(reward for outcomes in given.values() for _, _, reward, _ in outcomes))
     pairs = [
-        given.get((state, action)) or [(1.0, float(state), 0.0 if ends[state] else penalty, float(ends[state]))]
+        given.get((state, action))
+        or [(1.0, float(state), 0.0 if ends[state] else penalty, float(ends[state]))]
         for state in range(len(rows))
         for action in range(len(actions))
     ]

@@ -79,7 +79,9 @@ class BaseAgent(SavedAsData):
             callback = self._init_callback(callback)
             driver = stack.enter_context(self._driving(budget, callback, reset_num_timesteps))
             unit = "episode" if budget.counts_episodes else "step"
-            bar = stack.enter_context(tqdm(total=amount, unit=unit, unit_scale=True)) if progress_bar else None
+            bar = (
+                stack.enter_context(tqdm(total=amount, unit=unit, unit_scale=True)) if progress_bar else None
+            )
             logs = LogPacer(self, budget, log_interval)
 
             # Callbacks written for SB3 look these names up.
@@ -89,7 +91,9 @@ class BaseAgent(SavedAsData):
             going_on, spent = True, 0
             while going_on and spent < amount:
                 log_timestep, log_episode = logs.next_stop()
-                going_on = driver.advance(min(total_timesteps, log_timestep), min(budget.end_episode, log_episode))
+                going_on = driver.advance(
+                    min(total_timesteps, log_timestep), min(budget.end_episode, log_episode)
+                )
                 going_on &= not (windows and any(env.get_attr("window_closed")))
                 spent = units_spent(budget, self.num_timesteps, self._episode_num)
                 logs.update()
@@ -184,7 +188,9 @@ class BaseAgent(SavedAsData):
         if not self._custom_logger:
             wanted = self.verbose or self.tensorboard_log
             folder = self.tensorboard_log and str(self.tensorboard_log)
-            self._logger = configure_logger(self.verbose, folder, tb_log_name, afresh) if wanted else Logger(None, [])
+            self._logger = (
+                configure_logger(self.verbose, folder, tb_log_name, afresh) if wanted else Logger(None, [])
+            )
         self._is_learning = True
         try:
             yield

@@ -14,8 +14,12 @@ def as_arrows(actions: Sequence[int], env: Env | VecEnv) -> str:
     rows, arrows = _map_and_arrows(inner_envs(env)[0].unwrapped)
     letters = "".join(rows)
     if len(letters) != len(actions) or max(actions) >= len(arrows):
-        raise ValueError(f"The policy, with {len(actions)} states, is not one for this map of {len(letters)}.")
-    cells = (arrows[action] if letter in "S.F" else letter for letter, action in zip(letters, actions, strict=True))
+        raise ValueError(
+            f"The policy, with {len(actions)} states, is not one for this map of {len(letters)}."
+        )
+    cells = (
+        arrows[action] if letter in "S.F" else letter for letter, action in zip(letters, actions, strict=True)
+    )
     return grid_text(cells, len(rows[0]))
 
 
@@ -30,4 +34,6 @@ def _map_and_arrows(env: Any) -> tuple[Sequence[str], Sequence[str]]:
         from rlnotes_envs.tasks.cliff_walk import ROWS
 
         return ROWS, "↑→↓←"
-    raise TypeError(f"Arrows need a grid, and {type(env).__name__} is none. See greedy_policy() for the actions.")
+    raise TypeError(
+        f"Arrows need a grid, and {type(env).__name__} is none. See greedy_policy() for the actions."
+    )

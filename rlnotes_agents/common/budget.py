@@ -7,6 +7,7 @@ from rlnotes_agents.common.compiling import inlined
 from rlnotes_envs.checks import whole_number
 
 UNLIMITED = sys.maxsize // 4
+TICKS_PER_RUN = 10_000
 
 
 class Budget(NamedTuple):
@@ -17,6 +18,8 @@ class Budget(NamedTuple):
     end: int
     first_progress: float
     progress_per_unit: float
+    tick: int
+    """Progress moves on once in this many steps or episodes, so a compiled loop seldom reads a schedule."""
 
     @property
     def end_timestep(self) -> int:
@@ -38,7 +41,8 @@ def requested_amount(total_timesteps: float | None, total_episodes: float | None
 def plan(amount: int, counts_episodes: bool, timesteps: int, episodes: int, progress: float) -> Budget:
     """A budget of `amount` more steps or episodes, for an agent that has come this far."""
     first = episodes if counts_episodes else timesteps
-    return Budget(counts_episodes, first, first + amount, progress, (1 - progress) / max(amount, 1))
+    per_unit, tick = (1 - progress) / max(amount, 1), max(amount // TICKS_PER_RUN, 1)
+    return Budget(counts_episodes, first, first + amount, progress, per_unit, tick)
 
 
 @inlined
@@ -47,5 +51,10 @@ def units_spent(budget: Budget, timesteps: int, episodes: int) -> int:
 
 
 @inlined
+def last_tick(budget: Budget, timesteps: int, episodes: int) -> int:
+    return units_spent(budget, timesteps, episodes) // budget.tick * budget.tick
+
+
+@inlined
 def progress_at(budget: Budget, timesteps: int, episodes: int) -> float:
-    return min(budget.first_progress + units_spent(budget, timesteps, episodes) * budget.progress_per_unit, 1.0)
+    return min(budget.first_progress + last_tick(budget, timesteps, episodes) * budget.progress_per_unit, 1.0)

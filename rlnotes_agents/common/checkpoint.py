@@ -61,7 +61,9 @@ def read(file: File, agent: str, custom_objects: Mapping[str, Any], print_info: 
             if name.endswith(".npy")
         }
         attributes = {
-            name: custom_objects[name] if name in custom_objects else _decode(name, data, arrays, custom_objects)
+            name: custom_objects[name]
+            if name in custom_objects
+            else _decode(name, data, arrays, custom_objects)
             for name, data in _read_attributes(archive, file).items()
         }
         return Checkpoint(header["agent"], attributes, _read_parameters(archive, file))

@@ -110,12 +110,16 @@ def _toy_text_model(env: Any) -> FiniteMDP:
     # People edit P to change a task, so a model is kept only while P stays the same.
     table, mdp = _toy_text_models.get(env, (None, None))
     if mdp is None or table != env.P or not np.array_equal(mdp.start, env.initial_state_distrib):
-        legal = [env.action_mask(state) for state in range(len(env.P))] if hasattr(env, "action_mask") else True
+        legal = (
+            [env.action_mask(state) for state in range(len(env.P))] if hasattr(env, "action_mask") else True
+        )
         try:
             mdp = from_table(env.P, env.initial_state_distrib, legal=legal)
         except ValueError as error:
             raise UnknownTaskError(f"its table P is no model ({error})") from None
-        table = {state: {action: list(entry) for action, entry in row.items()} for state, row in env.P.items()}
+        table = {
+            state: {action: list(entry) for action, entry in row.items()} for state, row in env.P.items()
+        }
         _toy_text_models[env] = table, mdp
     return mdp
 

@@ -67,7 +67,10 @@ class Lanes:
                 next((layer for layer in layers(env) if hasattr(layer, "action_masks")), None)
                 for env in self.venv.envs  # type: ignore[attr-defined]
             ]
-            return [(owner.action_masks, owner is not owner.unwrapped) if owner else (None, False) for owner in owners]  # type: ignore[attr-defined]
+            return [
+                (owner.action_masks, owner is not owner.unwrapped) if owner else (None, False)
+                for owner in owners
+            ]  # type: ignore[attr-defined]
         if not self.venv.has_attr("action_masks"):
             return [(None, False)] * self.venv.num_envs
         wrapped = self.venv.env_is_wrapped(OffersMasks)  # type: ignore[arg-type]

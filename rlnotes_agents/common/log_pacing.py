@@ -66,7 +66,9 @@ class LogPacer:
         logger, now, timestep = self._model.logger, time.perf_counter(), self._model.num_timesteps
         outputs = logger.output_formats
         logger.output_formats = [
-            output for output in outputs if (to_terminal if isinstance(output, HumanOutputFormat) else to_files)
+            output
+            for output in outputs
+            if (to_terminal if isinstance(output, HumanOutputFormat) else to_files)
         ]
         try:
             if logger.output_formats:

@@ -15,18 +15,23 @@ RandomState = NDArray[np.uint64]
 
 
 def random_state(seed: np.random.SeedSequence) -> RandomState:
-    """A generator as one number in an array, which is 30 times quicker to pass than NumPy's."""
-    return seed.generate_state(1, np.uint64)  # type: ignore[return-value]
+    """A generator as two numbers in an array, which is 30 times quicker to pass than NumPy's."""
+    return seed.generate_state(2, np.uint64)  # type: ignore[return-value]
 
 
 @inlined
 def random_bits(state: RandomState) -> np.uint64:
-    """64 bits from SplitMix64 (Steele, Lea and Flood, 2014)."""
+    """64 bits from SplitMix64 (Steele, Lea and Flood, 2014).
+
+    They were mixed at the call before, so that a branch on them need not wait.
+    """
+    ready: np.uint64 = state[1]
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     bits: np.uint64 = state[0]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    state[1] = bits ^ (bits >> np.uint64(31))
+    return ready
 
 
 @inlined

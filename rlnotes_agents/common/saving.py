@@ -25,7 +25,9 @@ class SavedAsData(BaseAlgorithm):
     history: History
     _is_learning = False
 
-    def save(self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None) -> None:
+    def save(
+        self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
+    ) -> None:
         """Write the agent to a zip file.
 
         A callback's save, in the midst of `learn`, keeps the latest 10,000 episodes of `history`, unless
@@ -64,7 +66,9 @@ class SavedAsData(BaseAlgorithm):
             policy=next(iter(cls.policy_aliases)), env=None, device=device, _init_setup_model=False
         )
         # Nothing in a file may stand in for a method, or for what is never saved.
-        reserved = {name for name in dir(cls) if callable(getattr(cls, name))} | set(model._excluded_save_params())
+        reserved = {name for name in dir(cls) if callable(getattr(cls, name))} | set(
+            model._excluded_save_params()
+        )
         vars(model).update({name: value for name, value in saved.attributes.items() if name not in reserved})
         try:
             model._restore(saved.parameters)
@@ -97,7 +101,9 @@ class SavedAsData(BaseAlgorithm):
     ) -> None:
         """Copy parameters from what `get_parameters` returns, or from a checkpoint, ours or SB3's."""
         given = load_path_or_dict
-        super().set_parameters(given if isinstance(given, dict) else checkpoint.read_parameters(given), exact_match)
+        super().set_parameters(
+            given if isinstance(given, dict) else checkpoint.read_parameters(given), exact_match
+        )
 
     def _schedule_names(self) -> tuple[str, ...]:
         """The attributes that may be functions of the progress remaining."""

@@ -62,7 +62,9 @@ class TableAgent(BaseAgent):
         """A copy of the action values of an observation or a batch."""
         return np.array(self.q_table[self.policy.rows.of(observation)])
 
-    def action_probabilities(self, observation: Any, action_masks: ArrayLike | None = None) -> NDArray[np.float64]:
+    def action_probabilities(
+        self, observation: Any, action_masks: ArrayLike | None = None
+    ) -> NDArray[np.float64]:
         """The chance that `predict` gives each action when it is not deterministic."""
         return epsilon_greedy(*self._look_up(observation, action_masks), self.exploration_rate)
 
@@ -84,9 +86,14 @@ class TableAgent(BaseAgent):
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         """Go on in another environment with the same spaces. A table can learn from any number of them."""
         venv = self._wrap_env(env, self.verbose)
-        for own, other in ((self.observation_space, venv.observation_space), (self.action_space, venv.action_space)):
+        for own, other in (
+            (self.observation_space, venv.observation_space),
+            (self.action_space, venv.action_space),
+        ):
             if own != other:
-                raise ValueError(f"The spaces do not match: the table is for {own}, and the environment has {other}.")
+                raise ValueError(
+                    f"The spaces do not match: the table is for {own}, and the environment has {other}."
+                )
         if force_reset or venv.num_envs != self.n_envs:
             self._adopt(venv)
         else:
@@ -115,4 +122,6 @@ class TableAgent(BaseAgent):
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         rows = self.policy.rows.of(observation)
         values = self.q_table[rows]
-        return values, self.policy.mask_table[rows] if action_masks is None else as_masks(action_masks, values.shape)
+        return values, self.policy.mask_table[rows] if action_masks is None else as_masks(
+            action_masks, values.shape
+        )

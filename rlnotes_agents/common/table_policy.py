@@ -20,7 +20,9 @@ BYTES_PER_PAIR = 2 * (8 + 1 + 8)
 def check_table_spaces(observation_space: spaces.Space[Any], action_space: spaces.Space[Any]) -> Rows:
     rows = Rows(observation_space)
     if not isinstance(action_space, spaces.Discrete):
-        wrapper = "DiscretizeAction(env, bins=5)" if isinstance(action_space, spaces.Box) else "TransformAction"
+        wrapper = (
+            "DiscretizeAction(env, bins=5)" if isinstance(action_space, spaces.Box) else "TransformAction"
+        )
         raise TypeError(
             f"A table needs Discrete actions, not {action_space}. "
             f"Wrap the environment in gymnasium.wrappers.{wrapper}."
@@ -68,7 +70,9 @@ class TabularPolicy(BasePolicy):
     def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
         return torch.from_numpy(self.predict(observation)[0])
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
         """As torch's, but a table that is refused changes nothing."""
         own = self.state_dict()
         if strict and set(state_dict) != set(own):

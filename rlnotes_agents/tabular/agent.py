@@ -126,7 +126,7 @@ class TabularAgent(TableAgent):
     def _setup_model(self) -> None:
         self._build_policy()
         self.visits = np.zeros(self.q_table.shape, np.int64)
-        self._random_state = np.zeros(1, np.uint64)
+        self._random_state = np.zeros(2, np.uint64)
         if self.seed is None:
             self._seed_own_generators(None)
         self.set_random_seed(self.seed)
@@ -138,7 +138,7 @@ class TabularAgent(TableAgent):
         self.set_parameters(parameters)
         # Compiled code trusts these shapes.
         self.visits = np.array(self.visits, np.int64, order="C").reshape(self.q_table.shape)
-        self._random_state = np.array(self._random_state, np.uint64).reshape(1)
+        self._random_state = np.array(self._random_state, np.uint64).reshape(2)
 
     def _build_policy(self) -> None:
         self._check_settings()
@@ -160,13 +160,17 @@ class TabularAgent(TableAgent):
         elif np.shape(initial) == table.shape and np.isfinite(initial).all():
             table[:] = initial
         else:
-            raise ValueError(f"initial_q must be finite and shaped {table.shape}; its shape is {np.shape(initial)}.")
+            raise ValueError(
+                f"initial_q must be finite and shaped {table.shape}; its shape is {np.shape(initial)}."
+            )
 
     def _check_settings(self) -> None:
         number("gamma", self.gamma, 0, 1)
         rate: Any = self.learning_rate
         if isinstance(rate, str):
-            rate, decay = RATES_BY_VISITS[one_of("learning_rate", rate, RATES_BY_VISITS, "a number, a schedule")]
+            rate, decay = RATES_BY_VISITS[
+                one_of("learning_rate", rate, RATES_BY_VISITS, "a number, a schedule")
+            ]
         else:
             rate, decay = Curve.of("learning_rate", rate, high=1), NO_DECAY
         self.lr_schedule = rate

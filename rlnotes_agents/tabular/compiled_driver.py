@@ -35,7 +35,9 @@ def compilable_task(venv: VecEnv) -> Task:
             raise UnknownTaskError(f"{type(core).__name__} shows every step in its window")
         is_cut_short = False
         for layer in around:
-            asks_more = isinstance(layer, Monitor) and (layer.info_keywords or layer.reset_keywords or is_cut_short)
+            asks_more = isinstance(layer, Monitor) and (
+                layer.info_keywords or layer.reset_keywords or is_cut_short
+            )
             if type(layer) not in _SKIPPABLE or asks_more:
                 raise UnknownTaskError(f"the wrapper {type(layer).__name__} must see every step")
             is_cut_short |= isinstance(layer, wrappers.TimeLimit)
@@ -49,8 +51,9 @@ class CompiledDriver:
         self._run = run
         self._envs: list[Any] = run.venv.envs  # type: ignore[attr-defined]
         self._cores = [env.unwrapped for env in self._envs]
-        self._monitors = [[layer for layer in layers(env) if isinstance(layer, Monitor)] for env in self._envs]
-        self._loop = compiled_loop(run.rule)
+        self._monitors = [
+            [layer for layer in layers(env) if isinstance(layer, Monitor)] for env in self._envs
+        ]
         self._finished = np.empty(EPISODES_PER_BLOCK + len(self._envs), FINISHED)
         self._block_steps = FIRST_BLOCK_STEPS
         self._take_task(task)
@@ -79,7 +82,9 @@ class CompiledDriver:
             return True
 
         last_step = self._last_step()
-        pacer.skip((model.num_timesteps - timesteps) // n_envs - 1, len(finished) - int(last_step["dones"].sum()))
+        pacer.skip(
+            (model.num_timesteps - timesteps) // n_envs - 1, len(finished) - int(last_step["dones"].sum())
+        )
         before = fingerprint(self._run.venv)
         going_on = self._run.call_back(last_step)
         if pacer.may_run_user_code:
@@ -94,6 +99,8 @@ class CompiledDriver:
         if masks.shape != task.mdp.legal_by_observation.shape:
             raise ValueError(f"The environment has become a {task.mdp}, which the table does not fit.")
         masks[:] = task.mdp.legal_by_observation
+        self._has_masks = not masks.all()
+        self._loop = compiled_loop(self._run.rule, task.mdp.n_actions, self._has_masks)
         always_draws = not isinstance(self._cores[0], TabularEnv)
         self._world = world_of(task.mdp, task.time_limit or UNLIMITED, always_draws)
 
@@ -102,9 +109,10 @@ class CompiledDriver:
         generators = [core.np_random for core in self._cores]
         lanes[["generator_function", "generator_state"]] = list(map(generator_address, generators))
         counters = np.array([model.num_timesteps, model._episode_num, 0])
+        agent = run.agent._replace(has_masks=self._has_masks)
         try:
             status = self._loop(
-                run.agent, run.rates, self._world, lanes, self._finished, counters, end_timestep, end_episode
+                agent, run.rates, self._world, lanes, self._finished, counters, end_timestep, end_episode
             )
         finally:
             # Ctrl-C arrives just as the loop returns, and what it has learned must be counted.
@@ -147,7 +155,9 @@ class CompiledDriver:
                 info["terminal_observation"] = mdp.observations.item(state)
                 for monitor in self._monitors[index]:
                     figures = (monitor.episode_returns, monitor.episode_lengths, monitor.episode_times)
-                    info["episode"] = {key: round(values[-1], 6) for key, values in zip("rlt", figures, strict=True)}
+                    info["episode"] = {
+                        key: round(values[-1], 6) for key, values in zip("rlt", figures, strict=True)
+                    }
         return {
             "actions": (mdp.offsets.searchsorted(outcomes, side="right") - 1) % mdp.n_actions,
             "new_obs": lanes["observation"].astype(np.int64),

@@ -35,6 +35,8 @@ class Agent(NamedTuple):
     random_state: RandomState
     next_actions: NDArray[np.uint32]
     """What each environment does next."""
+    has_masks: bool
+    """False where every action is known to be legal."""
 
 
 class Step(NamedTuple):
@@ -61,8 +63,19 @@ def best_value(agent: Agent, state: Index) -> float:
     """max Q(state, ·), over the legal actions."""
     best = -np.inf
     for action in range(agent.q.shape[1]):
-        best = max(best, agent.q[state, action] if agent.legal[state, action] else -np.inf)
+        best = max(best, _value_if_legal(agent, state, action))
     return best
+
+
+@inlined
+def is_legal(agent: Agent, state: Index, action: int | Index) -> bool:
+    return not agent.has_masks or agent.legal[state, action]
+
+
+@inlined
+def _value_if_legal(agent: Agent, state: Index, action: int) -> float:
+    value: float = agent.q[state, action]
+    return value if is_legal(agent, state, action) else -np.inf
 
 
 @inlined
@@ -91,12 +104,12 @@ def choose(agent: Agent, state: Index, epsilon: float) -> Index:
     bits = random_bits(agent.random_state)
     if as_uniform(bits) < epsilon:
         choice = as_index(bits, n_actions)
-        if agent.legal[state, choice]:
+        if is_legal(agent, state, choice):
             return choice
         return _any_action_worth(agent, state, -np.inf)
     choice, best, runner_up = Index(0), -np.inf, -np.inf
     for action in range(n_actions):
-        value = agent.q[state, action] if agent.legal[state, action] else -np.inf
+        value = _value_if_legal(agent, state, action)
         choice = Index(action) if value > best else choice
         runner_up = max(runner_up, min(best, value))
         best = max(best, value)
@@ -108,11 +121,11 @@ def _any_action_worth(agent: Agent, state: Index, least: float) -> Index:
     n_actions = agent.q.shape[1]
     count = 0
     for action in range(n_actions):
-        count += agent.legal[state, action] & (agent.q[state, action] >= least)
+        count += is_legal(agent, state, action) & (agent.q[state, action] >= least)
     wanted = as_index(random_bits(agent.random_state), count)
     # Counting, where stopping at the wanted action would be a branch that no processor can predict.
     seen, choice = 0, 0
     for action in range(n_actions - 1):
-        seen += agent.legal[state, action] & (agent.q[state, action] >= least)
+        seen += is_legal(agent, state, action) & (agent.q[state, action] >= least)
         choice += seen <= wanted
     return Index(choice)

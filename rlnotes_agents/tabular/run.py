@@ -37,7 +37,9 @@ class Run:
         assert model.env is not None
         self.model, self.venv, self.budget, self.pacer = model, model.env, budget, pacer
         self.rule = compilable(model.update)
-        self._read_settings = attrgetter(*(name for name in argument_names(type(model)) if name in vars(model)))
+        self._read_settings = attrgetter(
+            *(name for name in argument_names(type(model)) if name in vars(model))
+        )
 
     def begin_episodes(self, driver: type, lanes: Any) -> None:
         next_actions = np.full(self.model.n_envs, NOT_CHOSEN, np.uint32)
@@ -58,6 +60,7 @@ class Run:
             visit_decay,
             model._random_state,
             episodes.next_actions,
+            has_masks=True,
         )
 
     def call_back(self, step_locals: dict[str, Any]) -> bool:

@@ -1,0 +1,1 @@
+"""The `rlnotes` command, and what it runs."""

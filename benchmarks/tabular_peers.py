@@ -1,0 +1,109 @@
+"""The loops that the tabular agents are timed against. Like ours, each breaks ties at random."""
+
+import numpy as np
+
+
+def epsilon_greedy(values, epsilon, rng):
+    if rng.random() < epsilon:
+        return int(rng.integers(len(values)))
+    best = np.flatnonzero(values == values.max())
+    return int(best[0] if len(best) == 1 else rng.choice(best))
+
+
+def textbook_q_learning(env, steps, alpha, epsilon_at, gamma, seed):
+    rng = np.random.default_rng(seed)
+    q = np.zeros((env.observation_space.n, env.action_space.n))
+    state, _ = env.reset(seed=seed)
+    for step in range(steps):
+        action = epsilon_greedy(q[state], epsilon_at(step / steps), rng)
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        future = 0.0 if terminated else q[next_state].max()
+        q[state, action] += alpha * (reward + gamma * future - q[state, action])
+        state = env.reset()[0] if terminated or truncated else next_state
+    return q
+
+
+def textbook_sarsa(env, steps, alpha, epsilon_at, gamma, seed, trace_decay=None):
+    """With `trace_decay`, Sarsa(λ) with replacing traces."""
+    rng = np.random.default_rng(seed)
+    q = np.zeros((env.observation_space.n, env.action_space.n))
+    traces = np.zeros_like(q)
+    state, _ = env.reset(seed=seed)
+    action = epsilon_greedy(q[state], epsilon_at(0), rng)
+    for step in range(steps):
+        epsilon = epsilon_at(step / steps)
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        next_action = epsilon_greedy(q[next_state], epsilon, rng)
+        delta = reward + (0.0 if terminated else gamma * q[next_state, next_action]) - q[state, action]
+        if trace_decay is None:
+            q[state, action] += alpha * delta
+        else:
+            traces[state, action] = 1.0
+            q += alpha * delta * traces
+            traces *= gamma * trace_decay
+        state, action = next_state, next_action
+        if terminated or truncated:
+            traces.fill(0.0)
+            state, _ = env.reset()
+            action = epsilon_greedy(q[state], epsilon, rng)
+    return q
+
+
+def textbook_q_learning_on_vec_env(venv, steps, alpha, epsilon, gamma, seed):
+    """The table has an axis for each component of the observation."""
+    rng = np.random.default_rng(seed)
+    space = venv.observation_space
+    is_tuple = space.shape is None
+    q = np.zeros((*([part.n for part in space] if is_tuple else [space.n]), venv.action_space.n))
+    venv.seed(seed)
+    states = venv.reset()
+    states = list(zip(*states, strict=True)) if is_tuple else states
+    for _ in range(steps // venv.num_envs):
+        actions = [epsilon_greedy(q[state], epsilon, rng) for state in states]
+        next_states, rewards, dones, infos = venv.step(np.array(actions))
+        next_states = list(zip(*next_states, strict=True)) if is_tuple else next_states
+        for index, action in enumerate(actions):
+            if not dones[index]:
+                future = q[next_states[index]].max()
+            else:
+                info = infos[index]
+                future = q[info["terminal_observation"]].max() if info["TimeLimit.truncated"] else 0.0
+            values = q[states[index]]
+            values[action] += alpha * (rewards[index] + gamma * future - values[action])
+        states = next_states
+    return q
+
+
+def jax_q_learning(env, steps, alpha, epsilon_at, gamma):
+    """Returns a compiled function from a seed to the table: one `lax.scan` over a deterministic task's `P`."""
+    import jax
+    import jax.numpy as jnp
+
+    table, time_limit = env.unwrapped.P, env.spec.max_episode_steps
+    start = int(env.unwrapped.initial_state_distrib.argmax())
+    outcomes = np.array([[entries[0] for entries in row.values()] for row in table.values()])
+    next_states, rewards = jnp.array(outcomes[..., 1], jnp.int32), jnp.array(outcomes[..., 2], jnp.float32)
+    ends = jnp.array(outcomes[..., 3], bool)
+    epsilons = jnp.array(np.broadcast_to(epsilon_at(np.arange(steps) / steps), steps), jnp.float32)
+
+    def step(carry, drawn):
+        q, state, length = carry
+        explores, priorities = drawn
+        values = q[state]
+        action = jnp.argmax(jnp.where(explores | (values == values.max()), priorities, -1))
+        next_state, ended = next_states[state, action], ends[state, action]
+        target = rewards[state, action] + gamma * jnp.where(ended, 0.0, q[next_state].max())
+        q = q.at[state, action].add(alpha * (target - values[action]))
+        stops = ended | (length + 1 >= time_limit)
+        return (q, jnp.where(stops, start, next_state), jnp.where(stops, 0, length + 1)), None
+
+    @jax.jit
+    def train(seed, epsilons):
+        # Drawing all numbers before the loop is much quicker than splitting a key in it.
+        explore_key, priority_key = jax.random.split(jax.random.key(seed))
+        explores = jax.random.uniform(explore_key, (steps,)) < epsilons
+        priorities = jax.random.bits(priority_key, (steps, rewards.shape[1]), jnp.uint8).astype(jnp.int16)
+        first = (jnp.zeros(rewards.shape), jnp.int32(start), jnp.int32(0))
+        return jax.lax.scan(step, first, (explores, priorities))[0][0]
+
+    return lambda seed: np.asarray(train(seed, epsilons))

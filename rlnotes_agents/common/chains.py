@@ -1,0 +1,109 @@
+"""The exact returns of a fixed policy, which turns a task into a Markov chain with rewards."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.linalg import spsolve
+
+from rlnotes_envs import FiniteMDP
+
+Vector = NDArray[np.float64]
+ROUNDING = 1e-14
+
+
+class Chain(NamedTuple):
+    transitions: sparse.csr_array[np.float64]
+    """What a row lacks of 1 is the chance that the episode ends."""
+    rewards: Vector
+    can_end: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, mdp: FiniteMDP, policy: NDArray[np.float64]) -> Chain:
+        """:param policy: The probability of each action in each state."""
+        pairs = np.flatnonzero(policy)
+        choice = sparse.csr_array(
+            (policy.ravel()[pairs], (pairs // mdp.n_actions, pairs)), shape=(mdp.n_states, policy.size)
+        )
+        ends = mdp.sum_per_pair(mdp.probabilities * mdp.terminated).ravel()
+        transitions = sparse.csr_array(choice @ mdp.transition_matrix)
+        return cls(transitions, choice @ mdp.expected_rewards.ravel(), choice @ ends > 0)
+
+    def part(self, states: NDArray[np.bool_]) -> Chain:
+        return Chain(self.transitions[states][:, states], self.rewards[states], self.can_end[states])
+
+
+def reachable(graph: sparse.csr_array[np.float64], sources: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    if not sources.any():
+        return sources
+    distances = dijkstra(graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
+    return np.isfinite(distances)
+
+
+def values_of(chain: Chain, gamma: float) -> Vector:
+    """The solution of V = r + γ·P·V. At γ = 1 a value can be ±∞, or NaN where the sum has no limit."""
+    if gamma < 1:
+        return _solve(gamma * chain.transitions, chain.rewards)
+    classes, is_endless = endless_classes(chain)
+    pays = is_endless & (np.bincount(classes, chain.rewards != 0)[classes] > 0)
+    gains = np.zeros(len(pays))
+    if pays.any():
+        gains[pays] = _average_rewards(chain.part(pays), classes[pays])
+    backwards = sparse.csr_array(chain.transitions.T)
+    rises = reachable(backwards, pays & (gains >= 0))
+    falls = reachable(backwards, pays & (gains <= 0))
+    values = np.select([rises & falls, rises, falls], [np.nan, np.inf, -np.inf], 0.0)
+    passing = ~(rises | falls | is_endless)
+    if passing.any():
+        values[passing] = _solve(*chain.part(passing)[:2])
+    return values
+
+
+def endless_classes(chain: Chain) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+    """Each state's communicating class, and whether the chain stays in that class for ever."""
+    n_classes, classes = connected_components(chain.transitions, connection="strong")
+    sources, targets = chain.transitions.nonzero()
+    leaks = np.zeros(n_classes, np.bool_)
+    leaks[classes[chain.can_end]] = True
+    leaks[classes[sources[classes[sources] != classes[targets]]]] = True
+    return classes, ~leaks[classes]
+
+
+def return_within(chain: Chain, start: Vector, n_steps: int) -> float:
+    """The expected sum of the first `n_steps` rewards."""
+    forwards = sparse.csr_array(chain.transitions.T)
+    occupancy, total, step = start, 0.0, 0
+    marked, marked_total, marked_step = occupancy, total, step
+    while step < n_steps:
+        total += float(occupancy @ chain.rewards)
+        occupancy, step = forwards @ occupancy, step + 1
+        # Brent's test for a cycle. Once the occupancy repeats, whole periods can be added up at once.
+        if np.abs(occupancy - marked).sum() < ROUNDING:
+            periods = (n_steps - step) // (step - marked_step)
+            total += periods * (total - marked_total)
+            step += periods * (step - marked_step)
+        if step >= 2 * marked_step:
+            marked, marked_total, marked_step = occupancy, total, step
+    return total
+
+
+def _average_rewards(chain: Chain, classes: NDArray[np.int32]) -> Vector:
+    """For a chain of closed classes: the mean reward of a step, from one round trip in each class."""
+    _, homes, own_class = np.unique(classes, return_index=True, return_inverse=True)
+    away = np.ones(len(classes))
+    away[homes] = 0
+    until_home = sparse.csr_array(chain.transitions @ sparse.diags_array(away))
+    pay, scale, steps = (
+        _solve(until_home, per_step)[homes]
+        for per_step in (chain.rewards, abs(chain.rewards), np.ones_like(away))
+    )
+    return np.where(abs(pay) > 1e-12 * scale, pay / steps, 0.0)[own_class]
+
+
+def _solve(transitions: sparse.csr_array[np.float64], rewards: Vector) -> Vector:
+    system = sparse.csc_array(sparse.eye_array(len(rewards)) - transitions)
+    return np.atleast_1d(spsolve(system, rewards)).astype(np.float64)

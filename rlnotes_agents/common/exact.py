@@ -1,0 +1,81 @@
+"""Score an agent exactly, from the task's model."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from stable_baselines3.common.type_aliases import GymEnv
+
+from rlnotes_agents.common.bellman import as_probabilities, optimal_actions
+from rlnotes_agents.common.chains import Chain, Vector, reachable, return_within, values_of
+from rlnotes_agents.common.known_tasks import UnknownTaskError, task_of
+from rlnotes_agents.common.predicting import check_spaces, environment_for, probabilities_of
+from rlnotes_envs import FiniteMDP
+from rlnotes_envs.checks import number
+
+# A network has a one-hot input for each observation, so a batch takes this many numbers.
+NUMBERS_PER_BATCH = 20_000_000
+
+
+class ExactScore(NamedTuple):
+    value: float
+    """The expected return from the start, discounted, with no time limit."""
+    optimal: float
+    """The best value that an agent which sees the true state can have."""
+    regret: float
+    """`optimal` − `value`."""
+    episode_return: float
+    """The expected return, undiscounted and within the time limit: what `evaluate_policy` estimates."""
+
+
+def evaluate_exact(
+    model: Any, env: GymEnv | str | None = None, gamma: float | None = None, deterministic: bool = True
+) -> ExactScore:
+    """Score any agent, SB3's own included, on a task that has a model. Nothing is sampled or stepped.
+
+    :param env: One of our tasks, or Gymnasium's FrozenLake, CliffWalking or Taxi. By default the agent's own.
+    :param gamma: The discount; by default the agent's.
+    :param deterministic: Scores the greedy policy. False scores the one that explores.
+    """
+    env = environment_for(model, env)
+    try:
+        mdp, time_limit = task_of(env)
+    except UnknownTaskError as reason:
+        raise UnknownTaskError(
+            f"This environment cannot be scored exactly, because {reason}. Use SB3's evaluate_policy()."
+        ) from None
+    check_spaces(model, env)
+    gamma = number("gamma", getattr(model, "gamma", None) if gamma is None else gamma, 0, 1)
+
+    chain, start = _from_start(mdp, _policy_of(model, mdp, deterministic))
+    value = _start_value(chain, start, gamma)
+    best = as_probabilities(optimal_actions(mdp, gamma), mdp.n_actions)
+    optimal = _start_value(*_from_start(mdp, best), gamma)
+    # Two best policies have the same value, but not the same rounding errors.
+    regret = 0.0 if math.isclose(value, optimal, rel_tol=1e-11) else optimal - value
+    episode_return = return_within(chain, start, time_limit) if time_limit else _start_value(chain, start, 1)
+    return ExactScore(value, optimal, regret, episode_return)
+
+
+def _policy_of(model: Any, mdp: FiniteMDP, deterministic: bool) -> Vector:
+    observations = np.arange(mdp.n_observations)
+    n_batches = 1 if hasattr(model, "q_table") else math.ceil(mdp.n_observations**2 / NUMBERS_PER_BATCH)
+    policy = np.concatenate(
+        [
+            probabilities_of(model, batch, mdp.legal_by_observation[batch], deterministic)
+            for batch in np.array_split(observations, min(n_batches, len(observations)))
+        ]
+    )
+    return np.asarray(policy / policy.sum(axis=1, keepdims=True))[mdp.observations]
+
+
+def _from_start(mdp: FiniteMDP, policy: Vector) -> tuple[Chain, Vector]:
+    """The chain over the states that the policy can come to, and where it starts."""
+    chain = Chain.of(mdp, policy)
+    states = reachable(chain.transitions, mdp.start > 0)
+    return chain.part(states), mdp.start[states]
+
+
+def _start_value(chain: Chain, start: Vector, gamma: float) -> float:
+    with np.errstate(invalid="ignore"):
+        return float(start[start > 0] @ values_of(chain, gamma)[start > 0])

@@ -1,0 +1,95 @@
+"""An agent's episodes as frames. It plays a copy of the environment, so training goes on as it would have."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+
+from rlnotes_agents.common.known_tasks import Env, inner_envs, layers
+from rlnotes_agents.common.lanes import Lanes
+from rlnotes_agents.common.predicting import check_spaces, environment_for, mask_argument
+from rlnotes_envs.checks import whole_number
+from rlnotes_envs.rendering import Frame
+
+DEFAULT_FRAME_RATE = 30
+_NOT_COPIED = (Monitor, gym.wrappers.RecordVideo, gym.wrappers.HumanRendering, gym.wrappers.RenderCollection)
+
+
+class Moment(NamedTuple):
+    frame: Frame
+    steps: int
+    episode_return: float
+    is_last: bool
+
+
+class Playback:
+    """Iterate over it for the moments of `n_episodes` episodes. `returns` gets each episode's return."""
+
+    def __init__(
+        self,
+        model: Any,
+        env: Env | VecEnv | str | None = None,
+        n_episodes: int = 1,
+        deterministic: bool = True,
+        seed: int | None = None,
+        max_steps: int = 1000,
+    ) -> None:
+        env = environment_for(model, env)
+        check_spaces(model, env)
+        self._model, self._deterministic, self._seed = model, deterministic, seed
+        self._n_episodes = whole_number("n_episodes", n_episodes, 1)
+        self._max_steps = whole_number("max_steps", max_steps, 1)
+        self._env = _copy_for_frames(inner_envs(env)[0])
+        self.frame_rate: float = self._env.metadata.get("render_fps") or DEFAULT_FRAME_RATE
+        self.returns: list[float] = []
+
+    def __iter__(self) -> Iterator[Moment]:
+        try:
+            for episode in range(self._n_episodes):
+                yield from self._episode(None if episode else self._seed)
+        finally:
+            # Gymnasium's environments answer close() with pygame.quit(), under everybody's windows.
+            if not type(self._env.unwrapped).__module__.startswith("gymnasium.envs."):
+                self._env.close()
+
+    def _episode(self, seed: int | None) -> Iterator[Moment]:
+        env, lanes = self._env, Lanes(DummyVecEnv([lambda: self._env]))
+        observation, info = env.reset(seed=seed)
+        steps, total, stopped, state = 0, 0.0, False, None
+        while not stopped:
+            yield Moment(env.render(), steps, total, False)  # type: ignore[arg-type]
+            masks = mask_argument(self._model, lanes.mask(0, info))
+            action, state = self._model.predict(
+                observation, state, deterministic=self._deterministic, **masks
+            )
+            observation, reward, terminated, truncated, info = env.step(action[()])
+            steps, total = steps + 1, total + float(reward)
+            stopped = terminated or truncated or steps >= self._max_steps
+        self.returns.append(total)
+        yield Moment(env.render(), steps, total, True)  # type: ignore[arg-type]
+
+
+def _copy_for_frames(env: Env) -> Env:
+    """Without the wrappers that write files or open windows, and without what pygame has drawn."""
+    if "rgb_array" not in env.unwrapped.metadata.get("render_modes", ()):
+        raise ValueError(
+            f'{type(env.unwrapped).__name__} draws no pictures: it has no render mode "rgb_array".'
+        )
+    replacements: dict[int, Any] = {
+        id(value): None for value in vars(env.unwrapped).values() if _belongs_to_pygame(value)
+    }
+    for layer in reversed(list(layers(env))):
+        is_left_out = isinstance(layer, _NOT_COPIED)
+        twin = replacements[id(layer.env)] if is_left_out else copy.deepcopy(layer, replacements)  # type: ignore[attr-defined]
+        replacements[id(layer)] = twin
+    twin.unwrapped.render_mode = "rgb_array"
+    return twin  # type: ignore[no-any-return]
+
+
+def _belongs_to_pygame(value: object) -> bool:
+    if isinstance(value, list):
+        return any(map(_belongs_to_pygame, value))
+    return type(value).__module__.startswith("pygame")
