@@ -1,4 +1,4 @@
-"""The loops that the tabular agents are timed against. Like ours, each breaks ties at random."""
+"""The loops that the tabular agents are timed against."""
 
 import numpy as np
 
@@ -10,12 +10,12 @@ def epsilon_greedy(values, epsilon, rng):
     return int(best[0] if len(best) == 1 else rng.choice(best))
 
 
-def textbook_q_learning(env, steps, alpha, epsilon_at, gamma, seed):
+def textbook_q_learning(env, steps, alpha, epsilon, gamma, seed):
     rng = np.random.default_rng(seed)
     q = np.zeros((env.observation_space.n, env.action_space.n))
     state, _ = env.reset(seed=seed)
-    for step in range(steps):
-        action = epsilon_greedy(q[state], epsilon_at(step / steps), rng)
+    for _ in range(steps):
+        action = epsilon_greedy(q[state], epsilon, rng)
         next_state, reward, terminated, truncated, _ = env.step(action)
         future = 0.0 if terminated else q[next_state].max()
         q[state, action] += alpha * (reward + gamma * future - q[state, action])
@@ -23,15 +23,14 @@ def textbook_q_learning(env, steps, alpha, epsilon_at, gamma, seed):
     return q
 
 
-def textbook_sarsa(env, steps, alpha, epsilon_at, gamma, seed, trace_decay=None):
+def textbook_sarsa(env, steps, alpha, epsilon, gamma, seed, trace_decay=None):
     """With `trace_decay`, Sarsa(λ) with replacing traces."""
     rng = np.random.default_rng(seed)
     q = np.zeros((env.observation_space.n, env.action_space.n))
     traces = np.zeros_like(q)
     state, _ = env.reset(seed=seed)
-    action = epsilon_greedy(q[state], epsilon_at(0), rng)
-    for step in range(steps):
-        epsilon = epsilon_at(step / steps)
+    action = epsilon_greedy(q[state], epsilon, rng)
+    for _ in range(steps):
         next_state, reward, terminated, truncated, _ = env.step(action)
         next_action = epsilon_greedy(q[next_state], epsilon, rng)
         delta = reward + (0.0 if terminated else gamma * q[next_state, next_action]) - q[state, action]
@@ -74,8 +73,11 @@ def textbook_q_learning_on_vec_env(venv, steps, alpha, epsilon, gamma, seed):
     return q
 
 
-def jax_q_learning(env, steps, alpha, epsilon_at, gamma):
-    """Returns a compiled function from a seed to the table: one `lax.scan` over a deterministic task's `P`."""
+def jax_q_learning(env, steps, alpha, epsilon, gamma):
+    """A compiled function from a seed to the table: one `lax.scan` over a deterministic task's `P`.
+
+    It does less than we do. It takes the first of tied actions, since random ties halve its speed.
+    """
     import jax
     import jax.numpy as jnp
 
@@ -84,26 +86,22 @@ def jax_q_learning(env, steps, alpha, epsilon_at, gamma):
     outcomes = np.array([[entries[0] for entries in row.values()] for row in table.values()])
     next_states, rewards = jnp.array(outcomes[..., 1], jnp.int32), jnp.array(outcomes[..., 2], jnp.float32)
     ends = jnp.array(outcomes[..., 3], bool)
-    epsilons = jnp.array(np.broadcast_to(epsilon_at(np.arange(steps) / steps), steps), jnp.float32)
 
     def step(carry, drawn):
         q, state, length = carry
-        explores, priorities = drawn
-        values = q[state]
-        action = jnp.argmax(jnp.where(explores | (values == values.max()), priorities, -1))
+        explores, random_action = drawn
+        action = jnp.where(explores, random_action, q[state].argmax())
         next_state, ended = next_states[state, action], ends[state, action]
         target = rewards[state, action] + gamma * jnp.where(ended, 0.0, q[next_state].max())
-        q = q.at[state, action].add(alpha * (target - values[action]))
+        q = q.at[state, action].add(alpha * (target - q[state, action]))
         stops = ended | (length + 1 >= time_limit)
         return (q, jnp.where(stops, start, next_state), jnp.where(stops, 0, length + 1)), None
 
     @jax.jit
-    def train(seed, epsilons):
+    def train(seed):
         # Drawing all numbers before the loop is much quicker than splitting a key in it.
-        explore_key, priority_key = jax.random.split(jax.random.key(seed))
-        explores = jax.random.uniform(explore_key, (steps,)) < epsilons
-        priorities = jax.random.bits(priority_key, (steps, rewards.shape[1]), jnp.uint8).astype(jnp.int16)
-        first = (jnp.zeros(rewards.shape), jnp.int32(start), jnp.int32(0))
-        return jax.lax.scan(step, first, (explores, priorities))[0][0]
+        bits = jax.random.bits(jax.random.key(seed), (steps,), jnp.uint32)
+        drawn = (bits < np.uint32(epsilon * 2**32), (bits % rewards.shape[1]).astype(jnp.int32))
+        return jax.lax.scan(step, (jnp.zeros(rewards.shape), jnp.int32(start), jnp.int32(0)), drawn)[0][0]
 
-    return lambda seed: np.asarray(train(seed, epsilons))
+    return lambda seed: np.asarray(train(seed))

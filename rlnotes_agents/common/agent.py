@@ -47,7 +47,7 @@ class BaseAgent(SavedAsData):
         self._stats_window_size = whole_number("stats_window_size", self._stats_window_size, 1)
         self._logger = Logger(None, [])
 
-    def learn(  # type: ignore[override]
+    def learn(
         self,
         total_timesteps: float | None = None,
         callback: MaybeCallback = None,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.known_tasks import Env, inner_envs
@@ -29,7 +30,7 @@ def _map_and_arrows(env: Any) -> tuple[Sequence[str], Sequence[str]]:
     if isinstance(env, GridEnv):
         return env.rows, [move.arrow for move in env.moves]
     if isinstance(env, FrozenLakeEnv):
-        return [row.tobytes().decode() for row in env.desc], "←↓→↑"
+        return [row.tobytes().decode() for row in np.asarray(env.desc)], "←↓→↑"
     if isinstance(env, CliffWalkingEnv):
         from rlnotes_envs.tasks.cliff_walk import ROWS
 

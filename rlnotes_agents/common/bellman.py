@@ -10,7 +10,7 @@ from rlnotes_agents.common.compiling import kernel, read_only
 from rlnotes_agents.common.greedy import legal_values
 from rlnotes_envs import FiniteMDP
 
-# Without a discount a loop ties with real progress. With this one it does not, and the best policy is the same.
+# Without a discount a loop ties with real progress. This one breaks such ties and no more.
 NEARLY_UNDISCOUNTED = 1 - 1e-9
 RELATIVE_TOLERANCE = 1e-12
 FIRST_SWEEPS = 200
@@ -46,7 +46,7 @@ def optimal_actions(mdp: FiniteMDP, gamma: float) -> NDArray[np.intp]:
         mdp.legal,
     )
     while True:
-        _sweep(*map(read_only, arrays), values, gamma, sweeps)
+        _sweep(*map(read_only, arrays), values, gamma, sweeps)  # type: ignore[call-arg, arg-type]
         actions = legal_values(action_values(mdp, values, gamma), mdp.legal).argmax(axis=1)
         values = policy_values(mdp, as_probabilities(actions, mdp.n_actions), gamma)
         q = legal_values(action_values(mdp, values, gamma), mdp.legal)

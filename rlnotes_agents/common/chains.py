@@ -29,9 +29,9 @@ class Chain(NamedTuple):
         choice = sparse.csr_array(
             (policy.ravel()[pairs], (pairs // mdp.n_actions, pairs)), shape=(mdp.n_states, policy.size)
         )
-        ends = mdp.sum_per_pair(mdp.probabilities * mdp.terminated).ravel()
+        ends = mdp.sum_per_pair(mdp.probabilities * mdp.terminated)
         transitions = sparse.csr_array(choice @ mdp.transition_matrix)
-        return cls(transitions, choice @ mdp.expected_rewards.ravel(), choice @ ends > 0)
+        return cls(transitions, (policy * mdp.expected_rewards).sum(axis=1), (policy * ends).sum(axis=1) > 0)
 
     def part(self, states: NDArray[np.bool_]) -> Chain:
         return Chain(self.transitions[states][:, states], self.rewards[states], self.can_end[states])
@@ -80,7 +80,7 @@ def return_within(chain: Chain, start: Vector, n_steps: int) -> float:
     marked, marked_total, marked_step = occupancy, total, step
     while step < n_steps:
         total += float(occupancy @ chain.rewards)
-        occupancy, step = forwards @ occupancy, step + 1
+        occupancy, step = np.asarray(forwards @ occupancy), step + 1
         # Brent's test for a cycle. Once the occupancy repeats, whole periods can be added up at once.
         if np.abs(occupancy - marked).sum() < ROUNDING:
             periods = (n_steps - step) // (step - marked_step)

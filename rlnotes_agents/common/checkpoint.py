@@ -138,7 +138,7 @@ def _stream(file: File) -> Iterator[Any]:
 def _read_header(archive: zipfile.ZipFile, file: File) -> dict[str, Any]:
     if HEADER not in archive.namelist() and "_stable_baselines3_version" in archive.namelist():
         raise CheckpointError(
-            f"{name_of(file)} was saved by Stable-Baselines3 and holds pickled code, which load() never runs. "
+            f"{name_of(file)} was saved by SB3 and holds pickled code, which load() never runs. "
             "Build the agent, and read the weights with set_parameters(path)."
         )
     header: dict[str, Any] = json.loads(archive.read(HEADER))
@@ -165,7 +165,7 @@ def _decode(name: str, data: Any, arrays: Arrays, custom_objects: Mapping[str, A
     except ForeignObjectError as error:
         raise CheckpointError(
             f"The saved {name} needs your own {error}, and a checkpoint holds no code. "
-            f'Pass custom_objects={{"{error}": ...}}, or custom_objects={{"{name}": ...}} for the whole value.'
+            f'Pass custom_objects={{"{error}": ...}}, or replace the whole "{name}" there.'
         ) from None
 
 

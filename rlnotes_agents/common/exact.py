@@ -66,7 +66,7 @@ def _policy_of(model: Any, mdp: FiniteMDP, deterministic: bool) -> Vector:
             for batch in np.array_split(observations, min(n_batches, len(observations)))
         ]
     )
-    return np.asarray(policy / policy.sum(axis=1, keepdims=True))[mdp.observations]
+    return np.asarray((policy / policy.sum(axis=1, keepdims=True))[mdp.observations])
 
 
 def _from_start(mdp: FiniteMDP, policy: Vector) -> tuple[Chain, Vector]:

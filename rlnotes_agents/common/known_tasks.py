@@ -129,7 +129,7 @@ class _Blank(gym.Env[Any, Any]):
 
 
 def _time_limit(wrapper: wrappers.TimeLimit[Any, Any]) -> int:
-    """TimeLimit shows its limit only in its spec, which may be out of date or missing. A copy's is neither."""
+    """TimeLimit shows its limit only in its spec, which may be stale or missing. A copy's is neither."""
     probe: Any = copy.copy(wrapper)
     gym.Wrapper.__init__(probe, _Blank())
     return int(probe.spec.max_episode_steps)

@@ -1,6 +1,7 @@
 """Step a VecEnv as so many Gymnasium environments, each with its true last observation and its masks."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.known_tasks import is_plain_vec_env, layers
+from rlnotes_agents.common.known_tasks import Env, inner_envs, is_plain_vec_env, layers
 from rlnotes_envs.masks import OffersMasks
 
 Info = dict[str, Any]
@@ -30,7 +31,7 @@ class Lanes:
         self.venv = venv
         self.are_direct = is_plain_vec_env(venv)
         self.envs: Sequence[Lane] = (
-            venv.envs if self.are_direct else [_Replay() for _ in range(venv.num_envs)]  # type: ignore[attr-defined]
+            inner_envs(venv) if self.are_direct else [_Replay() for _ in range(venv.num_envs)]
         )
         self._mask_methods = self._find_mask_methods()
         self._fetched_masks: list[Any] | None = None
@@ -62,24 +63,25 @@ class Lanes:
         return None if stopped and not self.are_direct else method()
 
     def _find_mask_methods(self) -> list[tuple[Callable[[], ArrayLike] | None, bool]]:
+        """For each environment, its `action_masks` if it has one, and whether that is a wrapper's."""
         if self.are_direct:
-            owners = [
-                next((layer for layer in layers(env) if hasattr(layer, "action_masks")), None)
-                for env in self.venv.envs  # type: ignore[attr-defined]
-            ]
-            return [
-                (owner.action_masks, owner is not owner.unwrapped) if owner else (None, False)
-                for owner in owners
-            ]  # type: ignore[attr-defined]
+            return [_mask_method(env) for env in inner_envs(self.venv)]
         if not self.venv.has_attr("action_masks"):
             return [(None, False)] * self.venv.num_envs
         wrapped = self.venv.env_is_wrapped(OffersMasks)  # type: ignore[arg-type]
-        return [(lambda lane=lane: self._fetch_mask(lane), flag) for lane, flag in enumerate(wrapped)]  # type: ignore[misc]
+        return [(partial(self._fetch_mask, lane), flag) for lane, flag in enumerate(wrapped)]
 
     def _fetch_mask(self, lane: int) -> Any:
         if self._fetched_masks is None:
             self._fetched_masks = self.venv.env_method("action_masks")
         return self._fetched_masks[lane]
+
+
+def _mask_method(env: Env) -> tuple[Callable[[], ArrayLike] | None, bool]:
+    for layer in layers(env):
+        if method := getattr(layer, "action_masks", None):
+            return method, layer is not env.unwrapped
+    return None, False
 
 
 class _Replay:

@@ -24,6 +24,7 @@ class LogPacer:
         self._gap = math.ceil((budget.end - budget.first) / ENTRIES_PER_RUN)
         self._printed_time = self._written_time = time.perf_counter()
         self._written_timestep = self._printed_timestep = model.num_timesteps
+        self._due_episode: int | None = None
         self._wait()
 
     def next_stop(self) -> tuple[int, int]:
@@ -56,7 +57,7 @@ class LogPacer:
 
     def _wait(self) -> None:
         self._quiet_until = self._spent() + self._gap
-        self._due_episode: int | None = None
+        self._due_episode = None
         if self._interval is not None:
             following = (self._model._episode_num // self._interval + 1) * self._interval
             if following <= UNTHINNED_EPISODES:

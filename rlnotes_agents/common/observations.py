@@ -32,7 +32,7 @@ class Rows:
         """`of` for a single observation, in a tenth of the time."""
         try:
             if self._is_scalar:
-                row = operator.index(observation) - self._lows[0]
+                row: int = operator.index(observation) - self._lows[0]
                 if 0 <= row < self.count:
                     return row
             elif self._is_flat or self._is_tuple_of_scalars:

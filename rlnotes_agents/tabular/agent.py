@@ -22,24 +22,24 @@ from rlnotes_agents.common.randomness import RandomState, random_state
 from rlnotes_agents.common.schedules import Curve
 from rlnotes_agents.common.table_agent import TableAgent
 from rlnotes_agents.tabular.compiled_driver import CompiledDriver, compilable_task
-from rlnotes_agents.tabular.rules import Agent, Step, VisitDecay
+from rlnotes_agents.tabular.rules import Agent, Step
 from rlnotes_agents.tabular.run import Episodes, Run
 from rlnotes_agents.tabular.stepwise_driver import StepwiseDriver
 from rlnotes_envs.checks import number, one_of
 
 DEFAULT_EPSILON = Curve.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.5))
+# The least step size, and the visits after which the first has halved.
 RATES_BY_VISITS = {
-    "auto": (Curve(0.5), VisitDecay(halving=100.0, floor=0.002)),
-    "1/n": (Curve(1.0), VisitDecay(halving=1.0, floor=0.0)),
+    "auto": (Curve(0.0001), 30.0),
+    "1/n": (Curve(0.0), 1.0),
 }
-NO_DECAY = VisitDecay(halving=1.0, floor=1.0)
 
 
 class TabularAgent(TableAgent):
     """Learns a table by the rule in `update`, and acts ε-greedily in it.
 
-    :param learning_rate: α, as a number or a schedule. "1/n" averages each pair's targets, and "auto" also
-        falls with a pair's visits, but more slowly and never to 0.
+    :param learning_rate: α, as a number or a schedule. "1/n" averages a pair's targets. "auto" is
+        30 / (29 + n) at the pair's n-th visit, and at least 0.0001.
     :param gamma: The discount.
     :param epsilon: The chance of a random action, as a number or a schedule. By default it falls from 1 to
         0.1 over the first half of the run.
@@ -168,13 +168,13 @@ class TabularAgent(TableAgent):
         number("gamma", self.gamma, 0, 1)
         rate: Any = self.learning_rate
         if isinstance(rate, str):
-            rate, decay = RATES_BY_VISITS[
+            rate, halving = RATES_BY_VISITS[
                 one_of("learning_rate", rate, RATES_BY_VISITS, "a number, a schedule")
             ]
         else:
-            rate, decay = Curve.of("learning_rate", rate, high=1), NO_DECAY
+            rate, halving = Curve.of("learning_rate", rate, high=1), 0.0
         self.lr_schedule = rate
-        self._curves = rate, decay, Curve.of("epsilon", self.epsilon, high=1)
+        self._curves = rate, halving, Curve.of("epsilon", self.epsilon, high=1)
         self.rule_settings()
 
     @contextmanager

@@ -11,7 +11,14 @@ from stable_baselines3.common.vec_env import VecEnv
 from rlnotes_agents.common import monitors
 from rlnotes_agents.common.agent import BLOCK_SECONDS
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.known_tasks import Task, UnknownTaskError, is_plain_vec_env, layers, task_of
+from rlnotes_agents.common.known_tasks import (
+    Task,
+    UnknownTaskError,
+    inner_envs,
+    is_plain_vec_env,
+    layers,
+    task_of,
+)
 from rlnotes_agents.common.lanes import fingerprint
 from rlnotes_agents.common.randomness import generator_address
 from rlnotes_agents.tabular.compiled_loop import FINISHED, LANE, compiled_loop, world_of
@@ -29,7 +36,7 @@ def compilable_task(venv: VecEnv) -> Task:
     if not is_plain_vec_env(venv):
         raise UnknownTaskError(f"{type(venv).__name__} must see every step")
     task = task_of(venv)
-    for env in venv.envs:  # type: ignore[attr-defined]
+    for env in inner_envs(venv):
         *around, core = layers(env)
         if core.render_mode == "human" and not isinstance(core, TabularEnv):
             raise UnknownTaskError(f"{type(core).__name__} shows every step in its window")
@@ -49,7 +56,7 @@ class CompiledDriver:
 
     def __init__(self, run: Run, task: Task) -> None:
         self._run = run
-        self._envs: list[Any] = run.venv.envs  # type: ignore[attr-defined]
+        self._envs: list[Any] = inner_envs(run.venv)
         self._cores = [env.unwrapped for env in self._envs]
         self._monitors = [
             [layer for layer in layers(env) if isinstance(layer, Monitor)] for env in self._envs
@@ -59,7 +66,7 @@ class CompiledDriver:
         self._take_task(task)
 
     def begin_episodes(self) -> None:
-        self._run.model._last_obs = self._run.venv.reset()
+        self._run.model._last_obs = np.asarray(self._run.venv.reset())
         lanes = np.zeros(len(self._envs), LANE)
         lanes["state"] = [core.state if isinstance(core, TabularEnv) else core.s for core in self._cores]
         lanes["observation"] = self._mdp.observations[lanes["state"]]
@@ -154,7 +161,7 @@ class CompiledDriver:
             if dones[index]:
                 info["terminal_observation"] = mdp.observations.item(state)
                 for monitor in self._monitors[index]:
-                    figures = (monitor.episode_returns, monitor.episode_lengths, monitor.episode_times)
+                    figures: Any = (monitor.episode_returns, monitor.episode_lengths, monitor.episode_times)
                     info["episode"] = {
                         key: round(values[-1], 6) for key, values in zip("rlt", figures, strict=True)
                     }

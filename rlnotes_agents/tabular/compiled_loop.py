@@ -111,7 +111,7 @@ def _restart(world: World, lane: Any) -> None:
 
 @cache
 def compiled_loop(rule: CompilableRule, n_actions: int, has_masks: bool) -> Callable[..., int]:
-    """Knowing the last two, the compiler unrolls each pass over the actions. That makes it a quarter faster."""
+    """Knowing the last two, the compiler unrolls each pass over the actions, for a quarter more speed."""
     update = rule.update
 
     def loop(

@@ -13,13 +13,6 @@ NOT_CHOSEN = 0xFFFFFFFF
 Index = np.uint32
 
 
-class VisitDecay(NamedTuple):
-    """Scales the learning rate of a pair's n-th update by `halving / (halving + n − 1)`, down to `floor`."""
-
-    halving: float
-    floor: float
-
-
 class Agent(NamedTuple):
     """The agent, as compiled code sees it. Its tables are indexed by [state, action]."""
 
@@ -31,7 +24,8 @@ class Agent(NamedTuple):
     """What the class's `rule_settings` returns."""
     memory: Any
     """What the class's `rule_memory` returns."""
-    visit_decay: VisitDecay
+    halving_visits: float
+    """If not 0, a pair's step size starts at 1 and has halved after this many visits."""
     random_state: RandomState
     next_actions: NDArray[np.uint32]
     """What each environment does next."""
@@ -55,7 +49,7 @@ class Step(NamedTuple):
     """The step size for this state and action."""
     epsilon: float
     learning_rate: float
-    """The step size before any decay by visits. See `step_size`."""
+    """The step size by the schedule, which a seldom visited pair may exceed. See `step_size`."""
 
 
 @inlined
@@ -90,11 +84,11 @@ def next_action(agent: Agent, step: Step) -> Index:
 @inlined
 def step_size(agent: Agent, learning_rate: float, state: Index, action: Index) -> float:
     """α for any pair that has been visited."""
-    halving, floor = agent.visit_decay
-    if floor == 1:
+    halving = agent.halving_visits
+    if halving == 0:
         return learning_rate
-    decay: float = max(halving / (halving + (agent.visits[state, action] - 1)), floor)
-    return learning_rate * decay
+    by_visits: float = halving / (halving + (agent.visits[state, action] - 1))
+    return max(by_visits, learning_rate)
 
 
 @inlined

@@ -20,7 +20,8 @@ class SarsaLambda(TabularAgent):
     δ = r + γ·Q(s′,a′) − Q(s,a);  E(s,a) += 1;  Q += α·δ·E;  E *= γ·λ    (Sutton and Barto, section 12.7)
 
     :param trace_decay: λ. At 0 this is Sarsa.
-    :param traces: A visit sets a "replacing" trace to 1, and adds 1 to an "accumulating" one, which can diverge.
+    :param traces: A visit sets a "replacing" trace to 1. It adds 1 to an "accumulating" one,
+        which can diverge unless the learning rate is small.
     :param trace_cap: The most that an accumulating trace can reach.
     """
 
@@ -42,7 +43,7 @@ class SarsaLambda(TabularAgent):
         policy: Any = "TabularPolicy",
         env: GymEnv | str | None = None,
         *args: Any,
-        trace_decay: float = 0.8,
+        trace_decay: float = 0.7,
         traces: Literal["replacing", "accumulating"] = "replacing",
         trace_cap: float | None = None,
         **kwargs: Any,

@@ -71,8 +71,8 @@ def close_step(agent: Agent, step: Step) -> bool:
 def failure(status: int, timestep: int, reward: float) -> Exception:
     if status == BAD_REWARD:
         return ValueError(
-            f"The environment gave the reward {reward} at step {timestep:,}. A reward must be finite, and fit "
-            "a float32. The table is as it was before that step."
+            f"The environment gave the reward {reward} at step {timestep:,}. A reward must be finite "
+            "as a float32. The table is as it was before that step."
         )
     return FloatingPointError(
         f"The values diverged at step {timestep:,}. Lower the learning rate, or cap or replace any traces."

@@ -74,4 +74,4 @@ def _write_mp4(shots: Iterable[Shot], path: Path, frame_rate: float) -> None:
     with imageio.get_writer(path, fps=frame_rate, macro_block_size=2) as writer:
         for frame, seconds in shots:
             for _ in range(max(round(seconds * frame_rate), 1)):
-                writer.append_data(frame)  # type: ignore[attr-defined]
+                writer.append_data(frame)

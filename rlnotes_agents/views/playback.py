@@ -83,7 +83,7 @@ def _copy_for_frames(env: Env) -> Env:
     }
     for layer in reversed(list(layers(env))):
         is_left_out = isinstance(layer, _NOT_COPIED)
-        twin = replacements[id(layer.env)] if is_left_out else copy.deepcopy(layer, replacements)  # type: ignore[attr-defined]
+        twin = replacements[id(layer.env)] if is_left_out else copy.deepcopy(layer, replacements)
         replacements[id(layer)] = twin
     twin.unwrapped.render_mode = "rgb_array"
     return twin  # type: ignore[no-any-return]

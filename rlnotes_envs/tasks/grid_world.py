@@ -6,10 +6,11 @@ from rlnotes_envs.grid_map import Layout, read_map
 from rlnotes_envs.grid_model import COMPASS, STAY, Rewards
 
 SAMPLE = """
-    S..#....
-    .#.#.##.
-    .#...X..
-    ...CC..G
+    S..#...G
+    .#.#.#..
+    .#...#..
+    ........
+    X......X
 """
 MAX_IDLE_ACTIONS = 1000
 STEPS_PER_CELL = 20
