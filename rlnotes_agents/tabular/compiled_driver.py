@@ -57,7 +57,7 @@ class CompiledDriver:
     def __init__(self, run: Run, task: Task) -> None:
         self._run = run
         self._envs: list[Any] = inner_envs(run.venv)
-        self._cores = [env.unwrapped for env in self._envs]
+        self._cores: list[Any] = [env.unwrapped for env in self._envs]
         self._monitors = [
             [layer for layer in layers(env) if isinstance(layer, Monitor)] for env in self._envs
         ]

@@ -82,8 +82,11 @@ def _copy_for_frames(env: Env) -> Env:
         id(value): None for value in vars(env.unwrapped).values() if _belongs_to_pygame(value)
     }
     for layer in reversed(list(layers(env))):
-        is_left_out = isinstance(layer, _NOT_COPIED)
-        twin = replacements[id(layer.env)] if is_left_out else copy.deepcopy(layer, replacements)
+        twin = (
+            replacements[id(layer.env)]
+            if isinstance(layer, _NOT_COPIED)
+            else copy.deepcopy(layer, replacements)
+        )
         replacements[id(layer)] = twin
     twin.unwrapped.render_mode = "rgb_array"
     return twin  # type: ignore[no-any-return]

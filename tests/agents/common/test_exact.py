@@ -1,0 +1,98 @@
+import math
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import A2C, DQN
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+
+from rlnotes_agents import QLearning, evaluate_exact
+from tests.helpers import CLIFF, GRID, LINE, MAZE, optimal_values_by_linear_program, random_mdps, task
+
+
+@pytest.mark.parametrize(
+    ("env_id", "gamma", "optimal"),
+    [
+        (LINE, 0.9, 0.6561),
+        (MAZE, 0.9, 0.59049),
+        (CLIFF, 0.9, -7.458134),
+        (CLIFF, 1, -13),
+        ("FrozenLake-v1", 1, 14 / 17),
+    ],
+)
+def test_known_optima(env_id, gamma, optimal):
+    assert evaluate_exact(QLearning(env=env_id, gamma=gamma)).optimal == pytest.approx(optimal, abs=1e-6)
+
+
+@given(random_mdps(), st.sampled_from([0, 0.5, 0.99, 1]))
+def test_the_optimum_is_the_linear_programs(mdp, gamma):
+    score = evaluate_exact(QLearning(env=task(mdp), initial_q="random", seed=0), gamma=gamma)
+    assert score.optimal == pytest.approx(optimal_values_by_linear_program(mdp, gamma) @ mdp.start, abs=1e-6)
+    assert score.regret == pytest.approx(score.optimal - score.value)
+    assert score.regret >= 0
+
+
+def test_a_policy_that_never_ends():
+    walks_into_the_wall = QLearning(env=CLIFF, gamma=0.9)
+    assert evaluate_exact(walks_into_the_wall) == pytest.approx((-10, -7.458134, 2.541866, -1000))
+    assert evaluate_exact(walks_into_the_wall, gamma=1) == (-math.inf, -13, math.inf, -1000)
+    assert evaluate_exact(QLearning(env=MAZE, gamma=1)) == (0, 1, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "value"), [((3, -1), math.inf), ((1, -3), -math.inf), ((1, -1), math.nan)]
+)
+def test_a_cycle_without_discount(rewards, value):
+    cycle = [[[(1, 1, rewards[0], False)]], [[(1, 0, rewards[1], False)]]]
+    score = evaluate_exact(QLearning(env=task(cycle, time_limit=10**9 + 1), gamma=1))
+    assert score.value == pytest.approx(value, nan_ok=True)
+    assert score.episode_return == 5 * 10**8 * sum(rewards) + rewards[0]
+
+
+def test_the_time_limit_counts_only_for_the_episode_return():
+    coin = [[[(0.5, 0, 0, False), (0.5, 0, 1, True)]]]
+    assert evaluate_exact(QLearning(env=task(coin, time_limit=3), gamma=1)) == pytest.approx((1, 1, 0, 7 / 8))
+
+
+def test_a_long_way_to_a_small_value_is_not_rounded_away():
+    score = evaluate_exact(QLearning(env=gym.make(GRID, layout="S" + "." * 2999 + "G")))
+    assert score.regret == score.optimal == pytest.approx(0.99**2999, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize(
+    "make_model",
+    [
+        lambda env: QLearning(env=env, epsilon=0.4, seed=0).learn(5000),
+        lambda env: A2C("MlpPolicy", env, seed=0, device="cpu"),
+        lambda env: MaskablePPO("MlpPolicy", env, seed=0, device="cpu"),
+    ],
+)
+def test_the_episode_return_is_what_evaluate_policy_estimates(make_model):
+    model = make_model(gym.make(MAZE, max_episode_steps=12))
+    venv = make_vec_env(MAZE, 50, seed=0, env_kwargs={"max_episode_steps": 12})
+    mean, deviation = evaluate_policy(model, venv, 3000, deterministic=False)
+    exact = evaluate_exact(model, venv, deterministic=False).episode_return
+    assert mean == pytest.approx(exact, abs=4 * deviation / np.sqrt(3000))
+
+
+def test_stock_dqn_explores_with_its_epsilon():
+    model = DQN("MlpPolicy", task([[[(1, 0, 1, True)], [(1, 0, 0, True)]]]), buffer_size=10, seed=0)
+    model.exploration_rate = 0.5
+    assert evaluate_exact(model, deterministic=False).value == 0.25 + 0.5 * evaluate_exact(model).value
+
+
+@pytest.mark.parametrize(
+    ("make_env", "message"),
+    [
+        (lambda: gym.wrappers.TransformReward(gym.make(MAZE), abs), "TransformReward may change the task"),
+        (lambda: "Blackjack-v1", "no known model. Use SB3's evaluate_policy"),
+        (lambda: CLIFF, "must match"),
+    ],
+)
+def test_what_cannot_be_scored_exactly_is_refused(make_env, message):
+    with pytest.raises(ValueError, match=message):
+        evaluate_exact(QLearning(env=MAZE), make_env())

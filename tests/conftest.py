@@ -1,0 +1,43 @@
+import gymnasium as gym
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def own_folder_and_registry(tmp_path, monkeypatch):
+    import rlnotes_envs  # noqa: F401 - its ids must outlast the test
+
+    monkeypatch.chdir(tmp_path)
+    registered = set(gym.registry)
+    yield
+    for env_id in set(gym.registry) - registered:
+        del gym.registry[env_id]
+
+
+@pytest.fixture
+def no_display(monkeypatch):
+    import pygame
+
+    pygame.display.quit()
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def invisible_display(monkeypatch):
+    import pygame
+
+    pygame.display.quit()
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    yield
+    pygame.display.quit()

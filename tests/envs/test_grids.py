@@ -1,0 +1,126 @@
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from stable_baselines3 import PPO
+
+from rlnotes_agents import evaluate_exact
+from rlnotes_envs.grid_map import read_map
+from tests.helpers import CLIFF, GRID, LINE, MAZE, optimal_values_by_linear_program
+
+CLEAN = ["S.#", ".XG"]
+
+
+@pytest.mark.parametrize(
+    ("env_id", "gamma", "expected"),
+    [(LINE, 0.9, 0.6561), (MAZE, 0.9, 0.59049), (CLIFF, 0.9, -7.458134), (CLIFF, 1, -13)],
+)
+def test_optimal_value_of_the_start(env_id, gamma, expected):
+    mdp = gym.make(env_id).unwrapped.mdp
+    assert optimal_values_by_linear_program(mdp, gamma) @ mdp.start == pytest.approx(expected, abs=1e-6)
+
+
+def test_cliff_walk_is_gymnasiums_step_for_step():
+    own, theirs = gym.make(CLIFF).unwrapped, gym.make("CliffWalking-v1")
+    assert own.reset(seed=0)[0] == theirs.reset(seed=0)[0]
+    ends = 0
+    for action in np.random.default_rng(0).choice(4, 20_000, p=[0.3, 0.4, 0.2, 0.1]):
+        result = own.step(action)[:4]
+        assert result == theirs.step(action)[:4]
+        if result[2]:
+            ends += 1
+            assert own.reset()[0] == theirs.reset()[0]
+    assert ends > 20
+
+
+def test_stock_ppo_learns_the_maze():
+    model = PPO("MlpPolicy", MAZE, n_steps=512, learning_rate=0.002, ent_coef=0.02, seed=0, device="cpu")
+    assert evaluate_exact(model.learn(15_000), gym.make(MAZE)).episode_return == 1
+
+
+def test_each_kind_of_cell_pays_in_place_of_the_step():
+    rewards = {"step_reward": -2, "goal_reward": 5, "pit_reward": -7, "cliff_reward": -9}
+    table = gym.make(GRID, layout=[".G.", "#SX", ".C."], idle_actions=1, **rewards).unwrapped.P[4]
+    up, right, down, left, idle = table.values()
+    assert (up, right, down) == ([(1, 1, 5, True)], [(1, 5, -7, True)], [(1, 4, -9, False)])
+    assert left == idle == [(1, 4, -2, False)]
+
+
+def test_slipping_matches_frozen_lake():
+    lake = gym.make("FrozenLake-v1", map_name="8x8").unwrapped
+    rows = [row.tobytes().decode() for row in lake.desc]
+    own = gym.make(GRID, layout=rows, slip=2 / 3, pit_reward=0).unwrapped
+    for state in range(64):
+        for action, lake_action in enumerate((3, 2, 1, 0)):
+            chances = [
+                np.bincount([to for _, to, _, _ in outcomes], [chance for chance, *_ in outcomes], 64)
+                for outcomes in (own.P[state][action], lake.P[state][lake_action])
+            ]
+            assert chances[0] == pytest.approx(chances[1])
+
+
+def test_several_starts_are_equally_likely():
+    env = gym.make(GRID, layout="S.S.G")
+    env.reset(seed=0)
+    starts = [env.reset()[0] for _ in range(2000)]
+    assert set(starts) == {0, 2}
+    assert starts.count(0) == pytest.approx(1000, abs=90)
+
+
+def test_text_shows_the_agent():
+    env = gym.make(GRID, layout=CLEAN, render_mode="ansi")
+    env.reset()
+    env.step(1)
+    assert env.render() == "S @ #\n. X G\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "S.#\n.XG",
+        "\n\n    s.#  \n    .xg\n\n",
+        "S.#\r\n.XG\r\n",
+        "\ufeffS.#\n.XG",
+        "SF#\nFHG",
+        "S . #\n. X G",
+    ],
+)
+def test_a_map_as_people_type_it(text):
+    Path("my map.txt").write_bytes(text.encode())
+    assert read_map(text) == read_map("my map.txt") == read_map(Path("my map.txt")) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        ("S..\n.G", "line 2, column 3: this row has 2 cells"),
+        ("\n  S.\n  ?G", r"line 3, column 3: unknown letter '\?'"),
+        ("..\n.G", "no start"),
+        (" \n", "is empty"),
+        ("missing/map.txt", "no map file"),
+        (5, "a string, a list of rows or a path"),
+        (["S" * 2001] * 2000, "too large"),
+    ],
+)
+def test_a_bad_map_says_where_and_why(layout, message):
+    with pytest.raises((ValueError, TypeError, FileNotFoundError), match=message):
+        read_map(layout)
+
+
+@pytest.mark.parametrize("settings", [{"slip": 1.5}, {"idle_actions": -1}, {"goal_reward": float("nan")}])
+def test_a_bad_setting_is_named(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        gym.make(GRID, **settings)
+
+
+@given(st.text("SG#.XCfh? \n\r\t", max_size=20))
+def test_any_text_gives_a_task_or_a_clear_error(text):
+    try:
+        rows = read_map(text)
+    except ValueError as error:
+        assert str(error).startswith("The map")  # noqa: PT017 - either result is right
+    else:
+        assert gym.make(GRID, layout=text, slip=0.2).observation_space.n == len(rows) * len(rows[0])

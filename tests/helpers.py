@@ -1,0 +1,75 @@
+"""Small tasks, callbacks and strategies that several tests use."""
+
+import gymnasium as gym
+import numpy as np
+from hypothesis import strategies as st
+from stable_baselines3.common.callbacks import BaseCallback
+
+from rlnotes_agents import QLearning, Sarsa, SarsaLambda
+from rlnotes_envs import FiniteMDP, TabularEnv, from_table
+
+CLIFF, MAZE, LINE, GRID = (
+    f"rlnotes/{name}-v0" for name in ("CliffWalk", "Maze", "TreasureLine", "GridWorld")
+)
+OUR_IDS = sorted(env_id for env_id in gym.registry if env_id.startswith("rlnotes/"))
+TABULAR_AGENTS = [QLearning, Sarsa, SarsaLambda]
+
+
+def task(table, time_limit=None, **options):
+    env = TabularEnv(table if isinstance(table, FiniteMDP) else from_table(table, **options))
+    return gym.wrappers.TimeLimit(env, time_limit) if time_limit else env
+
+
+class Recorder(BaseCallback):
+    """A user's callback, which sees every step. It keeps what `look` makes of each."""
+
+    def __init__(self, look=lambda callback: None):
+        super().__init__()
+        self.look, self.seen = look, []
+
+    def _on_step(self):
+        self.seen.append(self.look(self))
+        return True
+
+
+def callback_for(driver):
+    return Recorder() if driver == "stepwise" else None
+
+
+@st.composite
+def random_mdps(draw, noise=False, n_actions=2):
+    """Some actions are masked, and every pair may end the episode."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    n_states = draw(st.integers(1, 6))
+    counts = rng.integers(2, 5, (n_states, n_actions))
+    n_outcomes = counts.sum()
+    terminated = np.zeros(n_outcomes, bool)
+    terminated[counts.cumsum() - 1] = True
+    legal = rng.random(counts.shape) < 0.7
+    legal[np.arange(n_states), rng.integers(n_actions, size=n_states)] = True
+    return FiniteMDP(
+        counts,
+        np.concatenate([rng.dirichlet(np.full(count, 2.0)) for count in counts.ravel()]),
+        rng.integers(n_states, size=n_outcomes),
+        rng.normal(size=n_outcomes),
+        terminated,
+        start=rng.dirichlet(np.ones(n_states)),
+        legal=legal,
+        reward_noise=rng.integers(2, size=n_outcomes) * 0.5 if noise else 0.0,
+    )
+
+
+def optimal_values_by_linear_program(mdp, gamma):
+    """The least V with V(s) ≥ r(s,a) + γ·Σ p·V(s′) for every legal pair."""
+    from scipy.optimize import linprog
+
+    rows, bounds = [], []
+    for state, row in TabularEnv(mdp).P.items():
+        for action, outcomes in row.items():
+            if mdp.legal[state, action]:
+                coefficients = -np.eye(mdp.n_states)[state]
+                for chance, next_state, _, ended in outcomes:
+                    coefficients[next_state] += gamma * chance * (not ended)
+                rows.append(coefficients)
+                bounds.append(-sum(chance * reward for chance, _, reward, _ in outcomes))
+    return linprog(np.ones(mdp.n_states), rows, bounds, bounds=(None, None)).x
