@@ -34,13 +34,14 @@ def case(run=None, *, long=False):
 
 
 def rates(*contenders, rounds=5):
-    """Each contender's median rate. They take turns, after a round of warm-up.
+    """Each contender's median rate. They take turns, in a rotating order, after a round of warm-up.
 
     A contender takes a seed and sets up. It returns the work to time, and how many units that is.
     """
     measured = [[] for _ in contenders]
     for seed in range(rounds + 1):
-        for own, contender in zip(measured, contenders, strict=True):
+        turns = list(zip(measured, contenders, strict=True))
+        for own, contender in turns[seed % len(turns) :] + turns[: seed % len(turns)]:
             work, units = contender(seed)
             started = time.perf_counter()
             work()

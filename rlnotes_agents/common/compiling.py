@@ -47,7 +47,7 @@ def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Func
     :param cache: False if `function` calls code from outside rlnotes, whose edits nobody would notice.
     """
     function.__qualname__ = f"{function.__name__}_{variant}_{_IMPORTED_SOURCE}"
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     if cache and not numba.config.DISABLE_JIT:
         with contextlib.suppress(RuntimeError):  # No folder can be written to.
             dispatcher.enable_caching()
@@ -60,11 +60,17 @@ def is_shipped(function: Callable[..., Any]) -> bool:
 
 
 def entry_point(compiled: Function, *example: Any) -> Function:
-    """`compiled` for arguments of just these types, without the microseconds that finding them out takes."""
+    """Compile now, for arguments of just these types. The result does not check them, which is quicker."""
     if numba.config.DISABLE_JIT:
         return compiled
     dispatcher: Any = compiled
     return cast(Function, dispatcher.compile(tuple(map(dispatcher.typeof_pyval, example))))
+
+
+def compile_ahead(compiled: Any, *example: Any) -> None:
+    """Do the slow part of a first call now."""
+    if not compiled.signatures:
+        entry_point(compiled, *example)
 
 
 def read_only(array: Array) -> Array:

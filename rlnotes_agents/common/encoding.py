@@ -18,6 +18,7 @@ from rlnotes_agents.common.schedules import Curve
 Arrays = dict[str, NDArray[Any]]
 
 KIND = ":kind:"
+_JSON_SCALARS = (float, int, str, type(None))
 _TRUSTED_PACKAGES = ("torch.nn.", "torch.optim.", "stable_baselines3.", "rlnotes_agents.")
 _TRUSTED_BASES = (torch.nn.Module, torch.optim.Optimizer, BaseBuffer)
 _SPACE_FIELDS: dict[type, tuple[str, ...]] = {
@@ -36,10 +37,10 @@ class ForeignObjectError(ValueError):
 
 def encode(value: Any, arrays: Arrays) -> Any:
     """`value` for JSON. Its arrays are added to `arrays`. Of what is not data, only the name is kept."""
+    if isinstance(value, _JSON_SCALARS):
+        return value
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         return value.item()
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, list):

@@ -16,6 +16,7 @@ class History:
     def __init__(self) -> None:
         self._columns: list[NDArray[Any]] = [np.empty(0, kind) for kind in (np.float64, np.int64, np.int64)]
         self._end = 0
+        self._was_shared = False
 
     @property
     def returns(self) -> NDArray[np.float64]:
@@ -47,8 +48,7 @@ class History:
     def latest(self, count: int) -> "History":
         """A history of the last `count` episodes alone."""
         part, kept = History(), min(len(self), count)
-        part._columns = [column[self._end - kept : self._end] for column in self._columns]
-        part._end = kept
+        part.extend(*(column[self._end - kept : self._end] for column in self._columns))
         return part
 
     def __len__(self) -> int:
@@ -58,6 +58,7 @@ class History:
         return f"History({len(self):,} episodes)"
 
     def _column(self, index: int) -> NDArray[Any]:
+        self._was_shared = True
         return read_only(self._columns[index][self._end - len(self) : self._end])
 
     def _make_room(self, count: int) -> int:
@@ -65,10 +66,11 @@ class History:
         if self._end + count <= len(self._columns[0]):
             return self._end
         kept = len(self)
-        size = max(kept + count, min(4 * (kept + count), 2 * CAPACITY))
-        for index in range(len(self._columns)):
-            latest = self._column(index)
-            self._columns[index] = np.empty(size, latest.dtype)
-            self._columns[index][:kept] = latest
-        self._end = kept
+        size = max(kept + count, min(16 * (kept + count), CAPACITY * 3 // 2))
+        for index, column in enumerate(self._columns):
+            # Fresh memory is slow to touch, so a column that nobody has seen is used again.
+            if self._was_shared or size > len(column):
+                self._columns[index] = np.empty(size, column.dtype)
+            self._columns[index][:kept] = column[self._end - kept : self._end]
+        self._end, self._was_shared = kept, False
         return kept

@@ -11,6 +11,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from rlnotes_agents.common import monitors
 from rlnotes_agents.common.agent import BLOCK_SECONDS
 from rlnotes_agents.common.budget import UNLIMITED
+from rlnotes_agents.common.compiling import compile_ahead
+from rlnotes_agents.common.interrupts import ctrl_c_deferred
 from rlnotes_agents.common.known_tasks import (
     Task,
     UnknownTaskError,
@@ -117,12 +119,19 @@ class CompiledDriver:
         lanes[["generator_function", "generator_state"]] = list(map(generator_address, generators))
         counters = np.array([model.num_timesteps, model._episode_num, 0])
         agent = run.agent._replace(has_masks=self._has_masks)
-        try:
-            status = self._loop(
-                agent, run.rates, self._world, lanes, self._finished, counters, end_timestep, end_episode
-            )
-        finally:
-            # Ctrl-C arrives just as the loop returns, and what it has learned must be counted.
+        arguments = (
+            agent,
+            run.rates,
+            self._world,
+            lanes,
+            self._finished,
+            counters,
+            end_timestep,
+            end_episode,
+        )
+        compile_ahead(self._loop, *arguments)
+        with ctrl_c_deferred():
+            status = self._loop(*arguments)
             timesteps, episodes, failed_env = counters.tolist()
             finished = self._finished[: episodes - model._episode_num]
             steps = (timesteps - model.num_timesteps) // len(lanes)

@@ -89,7 +89,7 @@ def _copy_for_frames(env: Env) -> Env:
         )
         replacements[id(layer)] = twin
     twin.unwrapped.render_mode = "rgb_array"
-    return twin  # type: ignore[no-any-return]
+    return twin
 
 
 def _belongs_to_pygame(value: object) -> bool:

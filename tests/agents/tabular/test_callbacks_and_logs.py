@@ -147,7 +147,7 @@ def test_monitor_files_hold_every_episode_in_order(driver):
     assert sum(venv.env_method("get_total_steps")) == 6000
     assert sorted(load_results("logs").l) == sorted(model.history.lengths)
     venv.close()
-    single = QLearning(env=Monitor(gym.make(CLIFF), "single/"), seed=0).learn(30_000, callback_for(driver))
+    single = QLearning(env=Monitor(gym.make(CLIFF), "single/0"), seed=0).learn(30_000, callback_for(driver))
     single.env.close()
     assert load_results("single").r.tolist() == single.history.returns.tolist()
     assert single.env.env_method("get_episode_lengths")[0] == single.history.lengths.tolist()
