@@ -13,7 +13,7 @@ lint: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 # `make bench CASES="cliff waiting"` runs the cases whose names hold one of these words.
 bench: .venv/bench.installed
