@@ -4,6 +4,8 @@ import math
 from collections.abc import Collection
 from numbers import Real
 
+import numpy as np
+
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float from `low` to `high`."""
@@ -20,6 +22,12 @@ def whole_number(name: str, value: object, low: float = 0, high: float = math.in
     if not number(name, value, low, high).is_integer():
         raise ValueError(f"{name} must be a whole number, not {value}.")
     return int(value)  # type: ignore[call-overload, no-any-return]
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
 
 
 def one_of(name: str, value: object, choices: Collection[str], besides: str = "") -> str:

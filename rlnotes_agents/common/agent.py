@@ -5,11 +5,10 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.utils import configure_logger
@@ -20,6 +19,7 @@ from rlnotes_agents.common.arguments import argument_names, check_environment, c
 from rlnotes_agents.common.budget import Budget, plan, progress_at, requested_amount, units_spent
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.log_pacing import LogPacer
+from rlnotes_agents.common.pacing import Pacer
 from rlnotes_agents.common.saving import SavedAsData
 from rlnotes_envs.checks import whole_number
 
@@ -35,6 +35,7 @@ class Driver(Protocol):
 class BaseAgent(SavedAsData):
     """An SB3 algorithm that can also count in episodes, and keeps their `history`."""
 
+    default_log_interval: ClassVar[int] = 100
     ep_info_buffer: deque[dict[str, Any]]
     ep_success_buffer: deque[bool]
 
@@ -51,7 +52,7 @@ class BaseAgent(SavedAsData):
         self,
         total_timesteps: float | None = None,
         callback: MaybeCallback = None,
-        log_interval: int | None = 100,
+        log_interval: int | Literal["auto"] | None = "auto",
         tb_log_name: str | None = None,
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
@@ -60,12 +61,15 @@ class BaseAgent(SavedAsData):
     ) -> Self:
         """Train for a number of steps or of episodes, summed over the environments.
 
-        :param log_interval: The episodes between two entries in the logs, at least; None for no entries.
+        :param log_interval: The episodes between two entries in the logs, at least, or for a policy-gradient
+            agent the updates. None for no entries.
         :param reset_num_timesteps: False goes on with the counters, the schedules, the history and the
             episode under way. What has been learned is kept either way.
         """
         amount = requested_amount(total_timesteps, total_episodes)
-        if log_interval is not None:
+        if log_interval == "auto":
+            log_interval = self.default_log_interval
+        elif log_interval is not None:
             log_interval = whole_number("log_interval", log_interval, 1)
         if self.env is None:
             raise ValueError("learn() needs an environment. Pass one to load(), or call set_env().")
@@ -77,7 +81,8 @@ class BaseAgent(SavedAsData):
             stack.enter_context(self._learning(tb_log_name, reset_num_timesteps))
             windows = stack.enter_context(_hurried(self.env))
             callback = self._init_callback(callback)
-            driver = stack.enter_context(self._driving(budget, callback, reset_num_timesteps))
+            pacer = Pacer(callback, self.n_envs)
+            driver = stack.enter_context(self._driving(budget, pacer, reset_num_timesteps))
             unit = "episode" if budget.counts_episodes else "step"
             bar = (
                 stack.enter_context(tqdm(total=amount, unit=unit, unit_scale=True)) if progress_bar else None
@@ -87,7 +92,6 @@ class BaseAgent(SavedAsData):
             # Callbacks written for SB3 look these names up.
             total_timesteps, env = budget.end_timestep, self.env
             callback.on_training_start(dict(locals()), globals())
-            callback.on_rollout_start()
             going_on, spent = True, 0
             while going_on and spent < amount:
                 log_timestep, log_episode = logs.next_stop()
@@ -99,7 +103,7 @@ class BaseAgent(SavedAsData):
                 logs.update()
                 if bar is not None:
                     bar.update(min(spent, amount) - bar.n)
-            callback.on_rollout_end()
+            pacer.end_rollout()
             if bar is not None:
                 bar.close()
             logs.finish()
@@ -120,6 +124,11 @@ class BaseAgent(SavedAsData):
         record("time/time_elapsed", int(seconds), exclude="tensorboard")
         record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
         self.logger.dump(step=self.num_timesteps)
+
+    @property
+    def log_count(self) -> int:
+        """What `log_interval` counts."""
+        return self._episode_num
 
     def count(self, budget: Budget, timesteps: int, episodes: int) -> None:
         """For drivers: the run has come to this step and this episode."""
@@ -157,7 +166,7 @@ class BaseAgent(SavedAsData):
 
     @abstractmethod
     @contextmanager
-    def _driving(self, budget: Budget, callback: BaseCallback, afresh: bool) -> Iterator[Driver]:
+    def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
         """The driver for one call of `learn`."""
 
     @classmethod

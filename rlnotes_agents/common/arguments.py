@@ -14,15 +14,17 @@ from stable_baselines3.common.vec_env import VecEnv
 
 @cache
 def argument_names(agent_class: type) -> tuple[str, ...]:
-    """The arguments of a constructor, with those that it hands on through `**kwargs`."""
+    """The arguments of a constructor, with those that it hands on through `**kwargs`, but not `**unknown`."""
     names: dict[str, None] = {}
     for ancestor in agent_class.__mro__:
         if ancestor is BaseAlgorithm:
             break
         if constructor := vars(ancestor).get("__init__"):
             _, *parameters = inspect.signature(constructor).parameters.values()
-            names |= dict.fromkeys(each.name for each in parameters if each.kind < each.VAR_KEYWORD)
-            if all(each.kind != each.VAR_KEYWORD for each in parameters):
+            names |= dict.fromkeys(
+                each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+            )
+            if not any(each.kind == each.VAR_KEYWORD and each.name != "unknown" for each in parameters):
                 break
     return tuple(names)
 

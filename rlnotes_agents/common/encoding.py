@@ -11,6 +11,7 @@ import torch
 from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.buffers import BaseBuffer
+from stable_baselines3.common.type_aliases import TrainFreq
 
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.schedules import Curve
@@ -60,6 +61,10 @@ def _as_plain(value: Any) -> tuple[str, Any]:
         if isinstance(value, space):
             return space.__name__, {field: getattr(value, field) for field in fields}
     match value:
+        case TrainFreq():
+            return "tuple", [value.frequency, value.unit.value]
+        case np.ndarray():
+            return "objects", [list(value.shape), value.ravel().tolist()]
         case tuple():
             return "tuple", list(value)
         case dict():
@@ -93,6 +98,8 @@ def decode(data: Any, arrays: Arrays, supplied: Mapping[str, Any]) -> Any:
             return arrays[content]
         case "tuple":
             return tuple(content)
+        case "objects":
+            return np.fromiter(content[1], object).reshape(content[0])
         case "dict":
             return dict(content)
         case "deque":

@@ -41,7 +41,7 @@ class Lanes:
         self._fetched_masks = None
         return list(zip(unbatched(observations), self.venv.unwrapped.reset_infos, strict=True))
 
-    def send(self, actions: Sequence[Any]) -> None:
+    def send(self, actions: Sequence[Any] | NDArray[Any]) -> None:
         if self.are_direct:
             return
         observations, rewards, dones, infos = self.venv.step(np.array(actions))

@@ -2,11 +2,14 @@
 
 import math
 import time
+from typing import TYPE_CHECKING
 
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import HumanOutputFormat
 
 from rlnotes_agents.common.budget import UNLIMITED, Budget, units_spent
+
+if TYPE_CHECKING:
+    from rlnotes_agents.common.agent import BaseAgent
 
 ENTRIES_PER_RUN = 100
 UNTHINNED_EPISODES = 1000
@@ -17,7 +20,7 @@ class LogPacer:
     """Logs are written at multiples of `log_interval` episodes. Past the first thousand episodes, they are
     also a hundredth of the run or a second apart. The terminal gets one a second, and the last."""
 
-    def __init__(self, model: BaseAlgorithm, budget: Budget, log_interval: int | None) -> None:
+    def __init__(self, model: "BaseAgent", budget: Budget, log_interval: int | None) -> None:
         self._model = model
         self._budget = budget
         self._interval = log_interval if model.logger.output_formats else None
@@ -39,7 +42,7 @@ class LogPacer:
     def update(self) -> None:
         if self._interval is None:
             return
-        now, episodes = time.perf_counter(), self._model._episode_num
+        now, episodes = time.perf_counter(), self._model.log_count
         if self._due_episode is None and (self._spent() >= self._quiet_until or now > self._written_time + 1):
             earliest = episodes if self._budget.counts_episodes else episodes + 1
             self._due_episode = math.ceil(earliest / self._interval) * self._interval
@@ -59,7 +62,7 @@ class LogPacer:
         self._quiet_until = self._spent() + self._gap
         self._due_episode = None
         if self._interval is not None:
-            following = (self._model._episode_num // self._interval + 1) * self._interval
+            following = (self._model.log_count // self._interval + 1) * self._interval
             if following <= UNTHINNED_EPISODES:
                 self._due_episode = following
 

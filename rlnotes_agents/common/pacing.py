@@ -35,6 +35,7 @@ class Pacer:
     def __init__(self, callback: BaseCallback, n_envs: int) -> None:
         self.callback = callback
         self._n_envs = n_envs
+        self._is_in_rollout = False
         self._members = list(_members(callback))
         self._events = [member for member in self._members if isinstance(member, EventCallback)]
 
@@ -52,6 +53,16 @@ class Pacer:
     def may_run_user_code(self) -> bool:
         """Whether an event has a child, which might change the environment."""
         return any(event.callback or getattr(event, "callback_on_new_best", None) for event in self._events)
+
+    def begin_rollout(self) -> None:
+        if not self._is_in_rollout:
+            self._is_in_rollout = True
+            self.callback.on_rollout_start()
+
+    def end_rollout(self) -> None:
+        if self._is_in_rollout:
+            self._is_in_rollout = False
+            self.callback.on_rollout_end()
 
     def is_event_due(self, timesteps: int) -> bool:
         """Whether the next call, at this timestep, sets off an evaluation or another event."""

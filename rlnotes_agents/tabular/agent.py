@@ -9,7 +9,6 @@ import numba
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from stable_baselines3.common.utils import LinearSchedule
 
@@ -178,8 +177,8 @@ class TabularAgent(TableAgent):
         self.rule_settings()
 
     @contextmanager
-    def _driving(self, budget: Budget, callback: BaseCallback, afresh: bool) -> Iterator[Driver]:
-        run = Run(self, budget, Pacer(callback, self.n_envs))
+    def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
+        run = Run(self, budget, pacer)
         driver = self._choose_driver(run)
         # A run that an error cuts short leaves no episodes to go on with.
         episodes, self._episodes = self._episodes, None

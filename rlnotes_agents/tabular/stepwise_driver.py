@@ -99,6 +99,7 @@ class StepwiseDriver:
         is_watched = not run.pacer.is_idle
         deadline = time.perf_counter() + BLOCK_SECONDS
         while True:
+            run.pacer.begin_rollout()
             seen: list[tuple[Any, ...]] | None = [] if is_watched else None
             self._step_all(seen)
             if seen is not None and not self._call_back(seen):
@@ -169,7 +170,6 @@ class StepwiseDriver:
         )
         if before is not None and fingerprint(run.venv) != before:
             self.begin_episodes()
-        if any(dones) and going_on and not model.has_spent(run.budget):
-            run.pacer.callback.on_rollout_end()
-            run.pacer.callback.on_rollout_start()
+        if any(dones):
+            run.pacer.end_rollout()
         return going_on

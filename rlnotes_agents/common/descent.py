@@ -1,0 +1,84 @@
+"""A step of gradient descent, for any loss, network and optimiser."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from stable_baselines3.common.policies import BasePolicy
+from torch import Tensor
+
+from rlnotes_agents.common.tape import Arrays, Taped, is_small
+
+
+class NotFiniteError(FloatingPointError):
+    """A loss or its gradient is NaN or infinite. The weights were not changed."""
+
+
+class Descent:
+    """:param loss: Returns the loss, and then any other tensors that the caller wants to see."""
+
+    def __init__(
+        self, policy: BasePolicy, loss: Callable[..., Sequence[Tensor]], methods: Iterable[Any] = ()
+    ) -> None:
+        self._policy, self._loss = policy, loss
+        groups = policy.optimizer.param_groups
+        self._parameters = [each for group in groups for each in group["params"] if each.requires_grad]
+        # With all gradients in one tensor, their norm and their clipping are one operation each.
+        sizes = [each.numel() for each in self._parameters]
+        self._gradient = self._parameters[0].new_zeros(sum(sizes))
+        parts = self._gradient.split(sizes)  # type: ignore[no-untyped-call]
+        self._parts = [part.view_as(each) for part, each in zip(parts, self._parameters, strict=True)]
+        self._differentiate = Taped(self._loss_and_gradient, policy, [loss, *methods])
+        _prefer_fused(policy.optimizer)
+
+    def step(self, *arguments: Any, max_norm: float) -> Arrays:
+        """Descend `loss(*arguments)`, with the gradient clipped as by torch. Returns what `loss` does."""
+        norm_array, *results = self._differentiate(*arguments)
+        norm, loss = float(norm_array), float(results[0])
+        if not math.isfinite(norm + loss):
+            raise NotFiniteError(f"The loss is {loss:g} and its gradient's norm {norm:g}")
+        if norm + 1e-6 > max_norm:
+            self._gradient.mul_(max_norm / (norm + 1e-6))
+        for parameter, part in zip(self._parameters, self._parts, strict=True):
+            if parameter.grad is not part:
+                parameter.grad = part
+        self._policy.optimizer.step()
+        return results
+
+    def _loss_and_gradient(self, *arguments: Any) -> Sequence[Tensor]:
+        with training(self._policy), torch.enable_grad():
+            results = self._loss(*arguments)
+        gradients = torch.autograd.grad(results[0], self._parameters, materialize_grads=True)
+        torch.cat([gradient.reshape(-1) for gradient in gradients], out=self._gradient)
+        return torch.dot(self._gradient, self._gradient).sqrt(), *results
+
+
+@contextmanager
+def training(policy: BasePolicy, mode: bool = True) -> Iterator[None]:
+    """Dropout and batch norm act only in a loss. Everywhere else a policy is in evaluation mode."""
+    policy.set_training_mode(mode)
+    try:
+        yield
+    finally:
+        policy.set_training_mode(not mode)
+
+
+@contextmanager
+def threads_for(network: torch.nn.Module) -> Iterator[None]:
+    """A small network gains nothing from more threads, and crawls if another process takes one of them."""
+    threads = torch.get_num_threads()
+    if is_small(network):
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _prefer_fused(optimizer: torch.optim.Optimizer) -> None:
+    if type(optimizer) in (torch.optim.Adam, torch.optim.AdamW):
+        for group in optimizer.param_groups:
+            if group["fused"] is None and group["foreach"] is None and group["params"][0].is_cpu:
+                group["fused"] = True

@@ -1,0 +1,38 @@
+from typing import Any
+
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.utils import LinearSchedule
+from torch import Tensor
+
+from rlnotes_agents.deep.bootstrapping import ActorCritic
+from rlnotes_agents.deep.policy_gradient import Experience
+
+DEFAULT_RATE = LinearSchedule(start=0.001, end=0.0001, end_fraction=1)
+
+
+class AdvantageActorCritic(ActorCritic):
+    """A step's weight is the error of a critic's V: δ = r + γ·V(s′) − V(s), or the same over several steps.
+
+    :param n_steps: The steps of each environment between updates. At 1, this is the one-step actor-critic.
+    :param gae_lambda: At 1, an error looks ahead to the last of those steps. At 0, it looks one step ahead.
+    """
+
+    def critic(self, features: Tensor, actions: Tensor | None) -> Tensor:
+        return self._state_values(features)
+
+    def weights_and_errors(self, features: Tensor, experience: Experience) -> tuple[Tensor, Tensor]:
+        errors = experience.returns - self.critic(features, None)
+        return errors, errors
+
+    def __init__(
+        self,
+        policy: Any = "MlpPolicy",
+        env: GymEnv | str | None = None,
+        learning_rate: float | Schedule = DEFAULT_RATE,
+        n_steps: int = 32,
+        *,
+        gae_lambda: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
+        self.n_steps, self.gae_lambda = n_steps, gae_lambda
+        super().__init__(policy, env, learning_rate, **kwargs)

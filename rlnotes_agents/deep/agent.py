@@ -1,0 +1,209 @@
+"""The base of the deep agents: spaces, devices, masks, and checkpoints that hold no NaN."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.utils import get_device
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlnotes_agents.common.agent import BaseAgent, Driver
+from rlnotes_agents.common.arguments import check_environment
+from rlnotes_agents.common.budget import Budget
+from rlnotes_agents.common.checkpoint import File
+from rlnotes_agents.common.descent import Descent, NotFiniteError, threads_for
+from rlnotes_agents.common.greedy import as_masks
+from rlnotes_agents.common.known_tasks import UnknownTaskError, task_of
+from rlnotes_agents.common.lanes import fingerprint
+from rlnotes_agents.common.pacing import Pacer
+from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.common.tape import Taped, is_small
+from rlnotes_agents.deep.driver import DeepDriver, Episodes, Masks, Transition
+from rlnotes_agents.deep.space_checks import check_actions, check_observations
+from rlnotes_envs.checks import number
+
+
+class DeepAgent(BaseAgent):
+    takes_continuous_actions: ClassVar[bool]
+    unused_hooks: ClassVar[tuple[str, ...]] = ("collect_rollouts", "_setup_learn")
+    """SB3's methods that our driver never calls."""
+
+    gamma: float
+    max_grad_norm: float
+    _episodes: Episodes | None = None
+    _last_legal: Masks = None
+    _mask_table: Masks = None
+    """For Discrete observations with masks, each one's legal actions."""
+
+    def __init__(self, policy: Any, env: GymEnv | str | None, **kwargs: Any) -> None:
+        for name in self.unused_hooks:
+            if not getattr(type(self), name).__module__.startswith("stable_baselines3."):
+                raise TypeError(
+                    f"{type(self).__name__}.{name}() would never be called. Use a callback instead."
+                )
+        if env is None and kwargs.get("_init_setup_model", True):
+            raise TypeError(f"{type(self).__name__} needs an environment: pass env=gym.make(...).")
+        self._device_is_auto = kwargs.get("device", "auto") == "auto"
+        super().__init__(policy, env, **kwargs)
+
+    def save(
+        self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
+    ) -> None:
+        if not all(tensor.isfinite().all() for tensor in self.policy.state_dict().values()):
+            raise FloatingPointError("The network holds NaN or infinity, so it was not saved.")
+        super().save(path, exclude, include)
+
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        super().set_env(env, force_reset)
+        self._copy_known_masks()
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        """Seed the global generators as SB3 does, and the agent's own for learning and for `predict`."""
+        super().set_random_seed(seed)
+        if seed is not None or not hasattr(self, "_generator"):
+            entropy = torch.randint(2**62, ()).item() if seed is None else seed
+            self._generator, self._predict_generator = np.random.default_rng(int(entropy)).spawn(2)
+
+    @abstractmethod
+    def _act(self, observations: Any, legal: Masks) -> NDArray[Any]:
+        """The actions to learn from, one for each environment."""
+
+    @abstractmethod
+    def _remember(self, transition: Transition) -> bool:
+        """Take in a step. True if a rollout is complete."""
+
+    @abstractmethod
+    def _learn_from_rollout(self) -> None: ...
+
+    @abstractmethod
+    def _forget_episodes(self) -> None:
+        """The episodes under way have been cut off."""
+
+    @abstractmethod
+    def _prepare_tapes(self) -> None:
+        """Called at each `learn`, since users change networks and optimisers in between."""
+
+    def _for_environment(self, actions: NDArray[Any]) -> NDArray[Any]:
+        return actions
+
+    def _end_rollout(self) -> None:
+        try:
+            self._learn_from_rollout()
+        except NotFiniteError as error:
+            raise FloatingPointError(
+                f"{error} at step {self.num_timesteps:,}, so training has stopped before this update. "
+                "Check that the observations are finite, lower the learning rate, or scale the rewards."
+            ) from None
+
+    def _set_learning_rate(self) -> None:
+        rate = self.lr_schedule(self._current_progress_remaining)
+        for group in self.policy.optimizer.param_groups:
+            group["lr"] = rate
+        self.logger.record("train/learning_rate", rate)
+
+    def _check_settings(self) -> None:
+        number("gamma", self.gamma, 0, 1)
+        if self.max_grad_norm != np.inf:
+            number("max_grad_norm", self.max_grad_norm, 0)
+        # An assignment to either `learning_rate` or, as SB3's users write it, `lr_schedule` must take effect.
+        if vars(self).get("_scheduled_rate") is not self.learning_rate:
+            Curve.of("learning_rate", self.learning_rate)
+            self._setup_lr_schedule()
+            self._scheduled_rate = self.learning_rate
+
+    def _place_policy(self) -> None:
+        """Move a new policy to its device. A small network is quicker on the CPU."""
+        if self._device_is_auto:
+            self.device = get_device("cpu" if is_small(self.policy) else "auto")
+        self.policy.to(self.device).set_training_mode(False)
+        self._copy_known_masks()
+
+    def _restore(self, parameters: dict[str, Any]) -> None:
+        seed, self.seed = self.seed, None
+        with torch.random.fork_rng(devices=[]):
+            self._setup_model()
+        self.seed = seed
+        self.set_parameters(parameters)
+
+    def _adopt(self, venv: VecEnv) -> None:
+        super()._adopt(venv)
+        self._copy_known_masks()
+
+    @classmethod
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:  # type: ignore[override]
+        check_environment(env)
+        check_observations(env.observation_space)
+        check_actions(cls.__name__, env.action_space, cls.takes_continuous_actions)
+        return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+
+    @contextmanager
+    def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
+        assert self.env is not None
+        self.policy.set_training_mode(False)
+        self._prepare_tapes()
+        driver = DeepDriver(self, budget, pacer)
+        # A run that an error cuts short leaves no episodes to go on with.
+        episodes, self._episodes = self._episodes, None
+        if (
+            afresh
+            or self._last_obs is None
+            or episodes is None
+            or episodes.fingerprint != fingerprint(self.env)
+        ):
+            driver.begin_episodes()
+        else:
+            driver.episodes = episodes
+        with threads_for(self.policy):
+            yield driver
+        driver.episodes.fingerprint = fingerprint(self.env)
+        self._episodes = driver.episodes
+
+    def _copy_known_masks(self) -> None:
+        if self.env is not None:
+            try:
+                masks = task_of(self.env).mdp.legal_by_observation
+            except UnknownTaskError:
+                return
+            self._mask_table = None if masks.all() else masks.copy()
+
+    def _note_masks(self, observations: Any, legal: Masks) -> None:
+        space = self.observation_space
+        if legal is not None and self._mask_table is None and isinstance(space, spaces.Discrete):
+            self._mask_table = np.ones((int(space.n), legal.shape[1]), np.bool_)
+        if self._mask_table is not None:
+            self._mask_table[observations] = True if legal is None else legal
+
+    def _legal_at(
+        self, observation: Any, action_masks: ArrayLike | None, shape: tuple[int, ...]
+    ) -> NDArray[np.bool_]:
+        if action_masks is not None:
+            return as_masks(action_masks, shape)
+        if self._mask_table is None:
+            return np.ones(shape, np.bool_)
+        return self._mask_table[np.asarray(observation, np.intp)].reshape(shape)
+
+    def _outputs(self, network: Any, observation: Any) -> NDArray[Any]:
+        """What a part of the policy gives for one observation, or for a batch."""
+        if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
+            raise ValueError("This is the pair that reset() returns. Unpack it: obs, info = env.reset().")
+        if self.policy.training:
+            self.policy.set_training_mode(False)
+        tensor, is_batch = self.policy.obs_to_tensor(observation)
+        with torch.inference_mode():
+            outputs: NDArray[Any] = network(tensor).cpu().numpy()
+        return outputs if is_batch else outputs[0]
+
+    def _excluded_save_params(self) -> list[str]:
+        passing = ["_episodes", "_last_legal", "_device_is_auto", "_scheduled_rate", "_descent", "_forward"]
+        return [*super()._excluded_save_params(), *passing]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A copy of a tape would still work on the original's memory.
+        return {name: value for name, value in vars(self).items() if not isinstance(value, Taped | Descent)}

@@ -1,0 +1,160 @@
+"""Step the environments for a deep agent, which acts, remembers and trains."""
+
+from __future__ import annotations
+
+import copy
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.agent import BLOCK_SECONDS
+from rlnotes_agents.common.budget import Budget
+from rlnotes_agents.common.lanes import Info, Lanes, batched, fingerprint, store_mask
+from rlnotes_agents.common.pacing import Pacer
+from rlnotes_envs.mdp import LARGEST_REWARD
+
+if TYPE_CHECKING:
+    from rlnotes_agents.deep.agent import DeepAgent
+
+Masks = NDArray[np.bool_] | None
+
+
+class Transition(NamedTuple):
+    """One step of all the environments. A mask is None where every action is legal."""
+
+    observations: Any
+    legal: Masks
+    actions: NDArray[Any]
+    rewards: NDArray[np.float32]
+    next_observations: Any
+    """Where an episode stopped, its last observation."""
+    next_legal: Masks
+    terminated: NDArray[np.bool_]
+    stopped: NDArray[np.bool_]
+    """By an end or by a time limit."""
+    infos: list[Info]
+
+
+@dataclass
+class Episodes:
+    """The episodes under way, one in each environment. They outlast a call of `learn`."""
+
+    returns: list[float]
+    lengths: list[int]
+    fingerprint: list[Any] = field(default_factory=list)
+
+
+class DeepDriver:
+    episodes: Episodes
+
+    def __init__(self, model: DeepAgent, budget: Budget, pacer: Pacer) -> None:
+        assert model.env is not None
+        self._model, self._venv, self._budget, self._pacer = model, model.env, budget, pacer
+        self._lanes = Lanes(model.env)
+        self._n_actions = int(getattr(model.action_space, "n", 0))
+
+    def begin_episodes(self) -> None:
+        model, firsts = self._model, self._lanes.reset()
+        legal = None
+        for index, (_, info) in enumerate(firsts):
+            legal = self._with_mask(legal, index, info)
+        model._last_obs = batched(model.observation_space, [observation for observation, _ in firsts])
+        model._last_legal = legal
+        self.episodes = Episodes([0.0] * len(firsts), [0] * len(firsts))
+        model._forget_episodes()
+
+    def advance(self, end_timestep: int, end_episode: int) -> bool:
+        """Returns after each episode and each update too, since logs count those."""
+        model, pacer = self._model, self._pacer
+        deadline, episodes, is_watched = (
+            time.perf_counter() + BLOCK_SECONDS,
+            model._episode_num,
+            not pacer.is_idle,
+        )
+        while True:
+            pacer.begin_rollout()
+            transition, taken = self._step(model._act(model._last_obs, model._last_legal))
+            going_on, was_disturbed = self._call_back(transition, taken) if is_watched else (True, False)
+            is_due = model._remember(transition)
+            if is_due and going_on:
+                pacer.end_rollout()
+                model._end_rollout()
+            if was_disturbed:
+                self.begin_episodes()
+            is_far_enough = model.num_timesteps >= end_timestep or model._episode_num > episodes
+            if is_due or is_far_enough or not going_on or time.perf_counter() > deadline:
+                return going_on
+
+    def _step(self, actions: NDArray[Any]) -> tuple[Transition, NDArray[Any]]:
+        model, episodes, taken = self._model, self.episodes, self._model._for_environment(actions)
+        timesteps, next_legal = model.num_timesteps + len(actions), None
+        results, firsts = [], {}
+        self._lanes.send(taken)
+        for index, env in enumerate(self._lanes.envs):
+            observation, reward, terminated, truncated, info = env.step(taken[index])
+            reward, stopped = float(reward), terminated or truncated
+            if not abs(reward) <= LARGEST_REWARD:
+                step = model.num_timesteps + index + 1
+                raise ValueError(
+                    f"The environment gave the reward {reward} at step {step:,}. It must be finite."
+                )
+            episodes.returns[index] += reward
+            episodes.lengths[index] += 1
+            info = {**info, "TimeLimit.truncated": bool(truncated and not terminated)}
+            if not terminated:
+                next_legal = self._with_mask(next_legal, index, info, stopped)
+            if stopped:
+                observation = info["terminal_observation"] = copy.deepcopy(observation)
+                model.note_episode(episodes.returns[index], episodes.lengths[index], timesteps, info)
+                episodes.returns[index], episodes.lengths[index] = 0.0, 0
+                firsts[index] = env.reset()
+            results.append((observation, reward, terminated, stopped, info))
+
+        observations, rewards, ends, stops, infos = zip(*results, strict=True)
+        space = model.observation_space
+        transition = Transition(
+            *(model._last_obs, model._last_legal, actions, np.array(rewards, np.float32)),
+            *(batched(space, observations), next_legal, np.array(ends, np.bool_), np.array(stops, np.bool_)),
+            list(infos),
+        )
+        model._last_obs, model._last_legal = transition.next_observations, next_legal
+        if firsts:
+            model._last_obs = batched(
+                space, [firsts.get(i, (each,))[0] for i, each in enumerate(observations)]
+            )
+            model._last_legal = copy.copy(next_legal)
+            for index, (_, info) in firsts.items():
+                model._last_legal = self._with_mask(model._last_legal, index, info)
+        model.count(self._budget, timesteps, model._episode_num + len(firsts))
+        return transition, taken
+
+    def _with_mask(self, legal: Masks, index: int, info: Info, stopped: bool = False) -> Masks:
+        """`legal`, with this environment's mask in its row."""
+        mask = self._lanes.mask(index, info, stopped) if self._n_actions else None
+        if legal is None:
+            if mask is None or np.count_nonzero(mask) == np.size(mask):
+                return None
+            legal = np.ones((len(self._lanes.envs), self._n_actions), np.bool_)
+        store_mask(True if mask is None else mask, legal[index], may_be_empty=stopped)
+        return legal
+
+    def _call_back(self, transition: Transition, taken: NDArray[Any]) -> tuple[bool, bool]:
+        """Whether to go on, and whether an evaluation has used the training environment."""
+        model, callback = self._model, self._pacer.callback
+        before = fingerprint(self._venv) if self._pacer.is_event_due(model.num_timesteps) else None
+        callback.update_locals(
+            {
+                "actions": transition.actions,
+                "clipped_actions": taken,
+                "buffer_actions": transition.actions,
+                "new_obs": model._last_obs,
+                "rewards": transition.rewards,
+                "dones": transition.stopped,
+                "infos": transition.infos,
+                "replay_buffer": getattr(model, "replay_buffer", None),
+            }
+        )
+        return bool(callback.on_step()), before is not None and fingerprint(self._venv) != before

@@ -1,0 +1,314 @@
+"""What DQN needs around its loss: ε-greedy acting, the replay buffer, and the timing of updates."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+import stable_baselines3 as sb3
+import torch
+from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
+from stable_baselines3.common import buffers
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import Schedule, TrainFrequencyUnit
+from stable_baselines3.common.utils import FloatSchedule, LinearSchedule, get_parameters_by_name
+from stable_baselines3.common.vec_env import VecEnv
+
+from rlnotes_agents.common.arguments import check_memory
+from rlnotes_agents.common.checkpoint import File
+from rlnotes_agents.common.greedy import epsilon_greedy, legal_values, sample
+from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.common.tape import Taped
+from rlnotes_agents.deep.agent import DeepAgent
+from rlnotes_agents.deep.buffer_files import read_buffer, write_buffer
+from rlnotes_agents.deep.driver import Masks, Transition
+from rlnotes_agents.deep.dueling import make_dueling
+from rlnotes_agents.deep.policies import DQNPolicy
+from rlnotes_agents.deep.prioritized_replay import PrioritizedDictReplayBuffer, PrioritizedReplayBuffer
+from rlnotes_agents.deep.replay import Batch, DictReplayBuffer, ReplayBuffer, Slots
+from rlnotes_envs.checks import number, whole_number
+
+# An action, a reward, two flags, and a priority with its share of the tree.
+_BYTES_BESIDES_OBSERVATIONS = 20 + 96
+
+
+class ReplayAgent(DeepAgent, sb3.DQN):  # type: ignore[misc]
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = sb3.DQN.policy_aliases | {"MlpPolicy": DQNPolicy}
+    takes_continuous_actions = False
+    unused_hooks = (*DeepAgent.unused_hooks, "_store_transition", "_sample_action")
+    default_log_interval = 4
+
+    action_space: spaces.Discrete[np.int64]
+    dueling: bool
+    prioritized: bool
+    epsilon: float | Schedule | None
+    _rollout_steps = 0
+    _rollout_episodes = 0
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+        action_masks: ArrayLike | None = None,
+    ) -> tuple[NDArray[np.int64], Any]:
+        """The action for an observation or a batch: ε-greedy or, if deterministic, the best legal one."""
+        if not deterministic:
+            return sample(
+                self.action_probabilities(observation, action_masks), self._predict_generator
+            ), state
+        values = self.q_values(observation)
+        legal = self._legal_at(observation, action_masks, values.shape)
+        return np.asarray(legal_values(values, legal).argmax(axis=-1)), state
+
+    def q_values(self, observation: Any) -> NDArray[np.float32]:
+        return self._outputs(self.q_net, observation)
+
+    def action_probabilities(
+        self, observation: Any, action_masks: ArrayLike | None = None
+    ) -> NDArray[np.float64]:
+        """The chance that `predict` gives each action when it is not deterministic."""
+        values = self.q_values(observation)
+        return epsilon_greedy(
+            values, self._legal_at(observation, action_masks, values.shape), self.exploration_rate
+        )
+
+    def save_replay_buffer(self, path: File) -> None:
+        """As data, and atomically."""
+        if self.replay_buffer is None:
+            raise ValueError("This agent was loaded with no environment, so it has no replay buffer.")
+        write_buffer(path, self.replay_buffer)
+
+    def load_replay_buffer(self, path: File, truncate_last_traj: bool = True) -> None:
+        self.replay_buffer = read_buffer(path, self._make_buffer)
+        self._last_obs = None
+        if truncate_last_traj and isinstance(self.replay_buffer, sb3.HerReplayBuffer):
+            self.replay_buffer.truncate_last_trajectory()
+
+    def dump_logs(self) -> None:
+        self.logger.record("rollout/exploration_rate", self.exploration_rate)
+        super().dump_logs()
+
+    def _setup_model(self) -> None:
+        self.replay_buffer_kwargs, self.policy_kwargs = (
+            dict(self.replay_buffer_kwargs),
+            dict(self.policy_kwargs),
+        )
+        self._check_settings()
+        self.set_random_seed(self.seed)
+        if self.env is not None and self.replay_buffer is None:
+            self.replay_buffer = self._make_buffer(self.buffer_size, self.n_envs)
+        self.policy = self.policy_class(
+            self.observation_space, self.action_space, self.lr_schedule, **self.policy_kwargs
+        )  # type: ignore[assignment]
+        if self.dueling:
+            make_dueling(self.policy)
+        self._place_policy()
+        self._create_aliases()
+        self.batch_norm_stats = get_parameters_by_name(self.q_net, ["running_"])
+        self.batch_norm_stats_target = get_parameters_by_name(self.q_net_target, ["running_"])
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        for name, least in (
+            *(("buffer_size", 1), ("batch_size", 1), ("n_steps", 1), ("target_update_interval", 1)),
+            *(("learning_starts", 0), ("gradient_steps", -1)),
+        ):
+            setattr(self, name, whole_number(name, getattr(self, name), least))
+        for name in ("tau", "exploration_initial_eps", "exploration_final_eps"):
+            number(name, getattr(self, name), 0, 1)
+        self.train_freq = tuple(self.train_freq) if isinstance(self.train_freq, list) else self.train_freq  # type: ignore[unreachable]
+        self._convert_train_freq()
+        self._frequency, unit = self.train_freq  # type: ignore[misc]
+        self._counts_steps = unit == TrainFrequencyUnit.STEP
+        whole_number("train_freq", self._frequency, 1)
+        self._update_exploration_schedule()
+
+    def _update_exploration_schedule(self) -> None:
+        """Only when its settings have changed, since SB3's users also assign the schedule itself."""
+        settings = (
+            self.epsilon,
+            self.exploration_initial_eps,
+            self.exploration_final_eps,
+            self.exploration_fraction,
+        )
+        if vars(self).get("_scheduled_exploration") != settings:
+            self._scheduled_exploration = settings
+            if self.epsilon is not None:
+                Curve.of("epsilon", self.epsilon, high=1)
+                self.exploration_schedule = FloatSchedule(self.epsilon)
+            else:
+                fraction = max(number("exploration_fraction", self.exploration_fraction, 0), 1e-12)
+                self.exploration_schedule = LinearSchedule(*settings[1:3], fraction)
+            self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+
+    def _make_buffer(self, size: int, n_envs: int) -> buffers.ReplayBuffer:
+        space, settings = self.observation_space, dict(self.replay_buffer_kwargs)
+        is_dict = isinstance(space, spaces.Dict)
+        parts = space.values() if isinstance(space, spaces.Dict) else [space]
+        observation_bytes = sum(math.prod(part.shape or ()) * np.dtype(part.dtype).itemsize for part in parts)
+        check_memory(
+            f"A replay buffer of {size:,} transitions",
+            size
+            * ((1 if self.optimize_memory_usage else 2) * observation_bytes + _BYTES_BESIDES_OBSERVATIONS),
+            "Lower buffer_size.",
+        )
+        kind = self.replay_buffer_class
+        if kind in (None, buffers.ReplayBuffer, buffers.DictReplayBuffer, buffers.NStepReplayBuffer):
+            uniform, prioritized = (
+                (DictReplayBuffer, PrioritizedDictReplayBuffer)
+                if is_dict
+                else (ReplayBuffer, PrioritizedReplayBuffer)
+            )
+            kind = prioritized if self.prioritized else uniform
+        assert kind is not None
+        if self.prioritized and not issubclass(kind, PrioritizedReplayBuffer):
+            raise TypeError(f"prioritized=True needs a PrioritizedReplayBuffer, and {kind.__name__} is none.")
+        if issubclass(kind, ReplayBuffer):
+            settings = {"n_steps": self.n_steps, "gamma": self.gamma} | settings
+        elif self.n_steps > 1:
+            raise TypeError(f"n_steps needs one of our replay buffers, and {kind.__name__} is none.")
+        if issubclass(kind, sb3.HerReplayBuffer):
+            settings["env"] = self.env
+        return kind(
+            size,
+            space,
+            self.action_space,
+            device="cpu",
+            n_envs=n_envs,
+            optimize_memory_usage=self.optimize_memory_usage,
+            **settings,
+        )
+
+    def _adopt(self, venv: VecEnv) -> None:
+        super()._adopt(venv)
+        self.replay_buffer = self._make_buffer(self.buffer_size, self.n_envs)
+
+    def _prepare_tapes(self) -> None:
+        if self.replay_buffer is None:
+            self.replay_buffer = self._make_buffer(self.buffer_size, self.n_envs)
+        if self.replay_buffer.n_envs != self.n_envs:
+            raise ValueError(
+                f"The replay buffer is for {self.replay_buffer.n_envs} environments, not {self.n_envs}."
+            )
+        self.replay_buffer.device = self.device
+        if isinstance(self.replay_buffer, ReplayBuffer) and "gamma" not in self.replay_buffer_kwargs:
+            self.replay_buffer.gamma = self.gamma
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+        self._forward = Taped(torch.no_grad()(lambda observations: [self.q_net(observations)]), self.policy)
+        self._follows_own_predict = not type(self).predict.__module__.startswith("rlnotes_agents.")
+        self._weights = [list(network.parameters()) for network in (self.q_net_target, self.q_net)]
+
+    def _act(self, observations: Any, legal: Masks) -> NDArray[np.int64]:
+        self._note_masks(observations, legal)
+        is_warming_up = self.num_timesteps < self.learning_starts
+        if self._follows_own_predict and not is_warming_up:
+            return self.predict(observations, **({} if legal is None else {"action_masks": legal}))[0]
+        epsilon, random = 1 if is_warming_up else self.exploration_rate, self._generator.random
+        explorers = [index for index in range(self.n_envs) if random() < epsilon]
+        if len(explorers) == self.n_envs:
+            actions = np.empty(self.n_envs, np.int64)
+        else:
+            [values] = self._forward(observations)
+            actions = (values if legal is None else legal_values(values, legal)).argmax(axis=1)
+        for index in explorers:
+            choices = range(self.action_space.n) if legal is None else np.flatnonzero(legal[index])
+            actions[index] = choices[int(random() * len(choices))]
+        return actions
+
+    def _remember(self, transition: Transition) -> bool:
+        assert self.replay_buffer is not None
+        observations, next_observations, rewards = self._without_normalization(transition)
+        masks = {}
+        if transition.next_legal is not None:
+            if not isinstance(self.replay_buffer, ReplayBuffer):
+                raise TypeError(
+                    f"The environment masks actions, which {type(self.replay_buffer).__name__} cannot store. "
+                    "Subclass rlnotes_agents.deep.replay.ReplayBuffer."
+                )
+            masks["next_legal"] = transition.next_legal
+        if isinstance(observations, dict):  # SB3's buffers reshape the entries of the dicts that they get.
+            observations, next_observations = dict(observations), dict(next_observations)
+        self.replay_buffer.add(
+            observations,
+            next_observations,
+            transition.actions,
+            rewards,
+            transition.stopped,
+            transition.infos,
+            **masks,
+        )
+        self._on_step()
+        self._rollout_steps += 1
+        if self._counts_steps:
+            return self._rollout_steps >= self._frequency
+        self._rollout_episodes += int(transition.stopped.sum())
+        return self._rollout_episodes >= self._frequency
+
+    def _without_normalization(self, transition: Transition) -> tuple[Any, Any, NDArray[Any]]:
+        """The buffer keeps what VecNormalize was given, and normalises it by the latest statistics."""
+        normalizer = self._vec_normalize_env
+        if normalizer is None:
+            return transition.observations, transition.next_observations, transition.rewards
+        observations, self._last_original_obs = self._last_original_obs, normalizer.get_original_obs()
+        following: Any = normalizer.get_original_obs()
+        if (stopped := transition.stopped).any():
+            lasts: Any = normalizer.unnormalize_obs(transition.next_observations)
+            for own, last in (
+                zip(following.values(), lasts.values(), strict=True)
+                if isinstance(lasts, dict)
+                else [(following, lasts)]
+            ):
+                own[stopped] = last[stopped]
+        return observations, following, normalizer.get_original_reward()
+
+    def _on_step(self) -> None:
+        self._n_calls += 1
+        if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
+            with torch.no_grad():
+                for target, online in zip(*self._weights, strict=True):
+                    target.lerp_(online, self.tau)
+                for target, online in zip(self.batch_norm_stats_target, self.batch_norm_stats, strict=True):
+                    target.copy_(online)
+        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
+
+    def _learn_from_rollout(self) -> None:
+        assert self.replay_buffer is not None
+        updates = self.gradient_steps if self.gradient_steps >= 0 else self._rollout_steps * self.n_envs
+        self._rollout_steps = self._rollout_episodes = 0
+        # After a load the buffer is empty, however many steps have been counted.
+        has_enough = self.replay_buffer.full or self.replay_buffer.pos * self.n_envs >= self.learning_starts
+        if updates and has_enough and self.num_timesteps > self.learning_starts:
+            self.train(gradient_steps=updates, batch_size=self.batch_size)
+
+    def _forget_episodes(self) -> None:
+        self._rollout_steps = self._rollout_episodes = 0
+        if self._vec_normalize_env is not None:
+            self._last_original_obs = self._vec_normalize_env.get_original_obs()
+        if isinstance(self.replay_buffer, ReplayBuffer):
+            self.replay_buffer.cut_episodes()
+
+    def _draw_batch(self, size: int) -> tuple[Slots | None, Batch]:
+        buffer = self.replay_buffer
+        if isinstance(buffer, ReplayBuffer) and type(buffer).sample is ReplayBuffer.sample:
+            slots = buffer.draw(size, self._generator)
+            return slots, buffer.gather(slots, self._vec_normalize_env)
+        assert buffer is not None
+        drawn = buffer.sample(size, env=self._vec_normalize_env)
+        discounts = (1 - drawn.dones) * (self.gamma if drawn.discounts is None else drawn.discounts)
+        tensors = (
+            drawn.observations,
+            drawn.actions.long(),
+            drawn.rewards,
+            drawn.next_observations,
+            discounts,
+        )
+        return None, Batch(*(part if isinstance(part, dict) else part.cpu().numpy() for part in tensors))
+
+    def _schedule_names(self) -> tuple[str, ...]:
+        return ("learning_rate", "epsilon")
+
+    def _excluded_save_params(self) -> list[str]:
+        derived = ["exploration_schedule", "_scheduled_exploration", "_weights", "_follows_own_predict"]
+        return [*super()._excluded_save_params(), *derived, "batch_norm_stats", "batch_norm_stats_target"]

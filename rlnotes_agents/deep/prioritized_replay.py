@@ -1,0 +1,58 @@
+"""Prioritised experience replay (Schaul et al., 2016), in its proportional form."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from stable_baselines3.common.vec_env import VecNormalize
+
+from rlnotes_agents.deep.replay import Batch, DictReplayBuffer, ReplayBuffer, Slots
+from rlnotes_agents.deep.sum_tree import SumTree
+from rlnotes_envs.checks import number
+
+
+class PrioritizedReplayBuffer(ReplayBuffer):
+    """Draws a transition in proportion to p = (|δ| + ε)^α, and weights its loss by (N·P)^−β.
+
+    :param alpha: 0 is uniform replay.
+    :param beta: Where β starts. It rises to 1, which undoes the bias of the drawing, by the end of a run.
+    :param epsilon: Keeps a transition with no error from never being drawn.
+    """
+
+    def __init__(
+        self, *args: Any, alpha: float = 0.6, beta: float = 0.4, epsilon: float = 0.001, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        if self.optimize_memory_usage:
+            raise ValueError("Prioritised replay needs optimize_memory_usage=False.")
+        self.alpha, self.beta = number("alpha", alpha, 0, 1), number("beta", beta, 0, 1)
+        self.epsilon = number("epsilon", epsilon, 1e-12)
+        self.progress = 0.0
+        self.tree = SumTree(self.buffer_size * self.n_envs)
+
+    def add(self, *args: Any, **kwargs: Any) -> None:
+        """A new transition gets the top priority, so that it is soon replayed."""
+        first = self.pos * self.n_envs
+        super().add(*args, **kwargs)
+        self.tree.set(range(first, first + self.n_envs), [self.tree.largest or 1.0] * self.n_envs)
+
+    def draw(self, count: int, generator: np.random.Generator) -> Slots:
+        """One from each of `count` equal parts of the total priority."""
+        return self.tree.find((np.arange(count) + generator.random(count)) / count)
+
+    def gather(self, slots: Slots, env: VecNormalize | None = None) -> Batch:
+        beta = self.beta + (1 - self.beta) * self.progress
+        # Dividing by the largest weight in the buffer cancels N and the total.
+        weights = (self.tree.least / self.tree.priorities.take(slots)) ** beta
+        return super().gather(slots, env)._replace(weights=weights.astype(np.float32)[:, None])
+
+    def update_priorities(self, slots: Slots, errors: ArrayLike) -> None:
+        self.tree.set(slots, (np.abs(errors, dtype=np.float64).ravel() + self.epsilon) ** self.alpha)
+
+    def reset(self) -> None:
+        super().reset()
+        self.tree = SumTree(self.tree.capacity)
+
+
+class PrioritizedDictReplayBuffer(PrioritizedReplayBuffer, DictReplayBuffer):  # type: ignore[misc]
+    pass

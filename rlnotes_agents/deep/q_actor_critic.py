@@ -1,0 +1,78 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.utils import LinearSchedule
+from torch import Tensor
+
+from rlnotes_agents.deep.bootstrapping import ActorCritic
+from rlnotes_agents.deep.driver import Masks, Transition
+from rlnotes_agents.deep.policy_gradient import Experience, joined, joined_masks
+from rlnotes_agents.deep.q_critic import DiscreteQ, give_q_critic
+
+DEFAULT_RATE = LinearSchedule(start=0.001, end=0.0001, end_fraction=1)
+
+
+class QActorCritic(ActorCritic):
+    """A step's weight is a critic's Q(s,a), which learns from Sarsa's target: r + γ·Q(s′,a′).
+
+    :param n_steps: The steps of each environment between updates.
+    :param gae_lambda: Above 0, the critic's target is Sarsa's λ-return over those steps.
+    """
+
+    def critic(self, features: Tensor, actions: Tensor | None) -> Tensor:
+        latent = self.policy.mlp_extractor.forward_critic(features)
+        return self.policy.value_net(latent, actions).view(-1)  # type: ignore[no-any-return]
+
+    def weights_and_errors(self, features: Tensor, experience: Experience) -> tuple[Tensor, Tensor]:
+        values = self.critic(features, experience.actions)
+        return values, experience.returns - values
+
+    def __init__(
+        self,
+        policy: Any = "MlpPolicy",
+        env: GymEnv | str | None = None,
+        learning_rate: float | Schedule = DEFAULT_RATE,
+        n_steps: int = 32,
+        *,
+        gae_lambda: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        self.n_steps, self.gae_lambda = n_steps, gae_lambda
+        super().__init__(policy, env, learning_rate, **kwargs)
+
+    def q_values(self, observation: Any) -> NDArray[np.float32]:
+        """The critic's value of each discrete action."""
+        policy, head = self.policy, self.policy.value_net
+        if not isinstance(head, DiscreteQ):
+            raise TypeError("Continuous actions have no row of values.")
+
+        def all_actions(observations: Any) -> Any:
+            features = self._features(observations, policy.vf_features_extractor)
+            return head.all_actions(policy.mlp_extractor.forward_critic(features))
+
+        return self._outputs(all_actions, observation)
+
+    def _next_actions(self, steps: Transition, next_observations: Any) -> NDArray[Any]:
+        """a′ is the action taken next, so the last one is chosen now, before the update."""
+        self._committed: NDArray[Any] | None = super()._act(self._last_obs, self._last_legal)
+        actions: NDArray[Any] = joined([*steps.actions[1:], self._committed])
+        # At a time limit nothing is taken next, so the policy says what would have been.
+        if (cut := joined(steps.stopped) & ~joined(steps.terminated)).any():  # type: ignore[arg-type]
+            legal = joined_masks(steps.next_legal)  # type: ignore[arg-type]
+            actions[cut] = self._distribution.sample(
+                self._forward(next_observations)[0], legal, self._generator
+            )[cut]
+        return actions
+
+    def _act(self, observations: Any, legal: Masks) -> NDArray[Any]:
+        committed, self._committed = self._committed, None
+        return super()._act(observations, legal) if committed is None else committed
+
+    def _forget_episodes(self) -> None:
+        super()._forget_episodes()
+        self._committed = None
+
+    def _adapt_policy(self) -> None:
+        give_q_critic(self.policy)

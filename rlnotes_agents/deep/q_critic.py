@@ -1,0 +1,47 @@
+"""The last layers of a critic that values an action in a state."""
+
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.policies import ActorCriticPolicy
+from torch import Tensor, nn
+
+HIDDEN_UNITS = 64
+
+
+class DiscreteQ(nn.Module):
+    def __init__(self, n_inputs: int, n_actions: int) -> None:
+        super().__init__()
+        self.all_actions = nn.Linear(n_inputs, n_actions)
+
+    def forward(self, latent: Tensor, actions: Tensor) -> Tensor:
+        return self.all_actions(latent).gather(1, actions[:, None])  # type: ignore[no-any-return]
+
+
+class ContinuousQ(nn.Module):
+    """It needs a hidden layer of its own, or Q would be linear in the action."""
+
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, n_inputs: int, space: spaces.Box) -> None:
+        super().__init__()
+        for name in ("low", "high"):
+            self.register_buffer(
+                name, torch.tensor(getattr(space, name).ravel(), dtype=torch.float32), persistent=False
+            )
+        self.layers = nn.Sequential(
+            nn.Linear(n_inputs + space.low.size, HIDDEN_UNITS), nn.ReLU(), nn.Linear(HIDDEN_UNITS, 1)
+        )
+
+    def forward(self, latent: Tensor, actions: Tensor) -> Tensor:
+        return self.layers(torch.cat([latent, actions.clamp(self.low, self.high)], dim=1))  # type: ignore[no-any-return]
+
+
+def give_q_critic(policy: ActorCriticPolicy) -> None:
+    space, n_inputs = policy.action_space, policy.mlp_extractor.latent_dim_vf
+    critic = (
+        ContinuousQ(n_inputs, space) if isinstance(space, spaces.Box) else DiscreteQ(n_inputs, int(space.n))
+    )  # type: ignore[attr-defined]
+    policy.value_net = critic  # type: ignore[assignment]
+    rate = policy.optimizer.defaults["lr"]
+    policy.optimizer = policy.optimizer_class(policy.parameters(), lr=rate, **policy.optimizer_kwargs)  # type: ignore[call-arg]
