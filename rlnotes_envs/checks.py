@@ -1,7 +1,8 @@
-"""Checks of the numbers that users pass, with errors that name the argument."""
+"""Checks of the arguments that users pass, with errors that name the argument."""
 
+import difflib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Real
 
 import numpy as np
@@ -36,6 +37,26 @@ def one_of(name: str, value: object, choices: Collection[str], besides: str = ""
         allowed = " or ".join(filter(None, [besides, *map(repr, choices)]))
         raise ValueError(f"{name} must be {allowed}, not {value!r}.")
     return value
+
+
+def refuse_unknown(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            public = [each for each in known if not each.startswith("_")]
+            meant = _OTHER_NAMES.get(name)
+            close = [meant] if meant in public else difflib.get_close_matches(name, public, n=1)
+            remedy = f"Did you mean {close[0]!r}?" if close else f"It takes {', '.join(public)}."
+            raise TypeError(f"{owner} has no argument {name!r}. {remedy}")
+
+
+_OTHER_NAMES = {
+    **dict.fromkeys(("slippery", "is_slippery"), "slip"),
+    **dict.fromkeys(("desc", "map", "map_name"), "layout"),
+    **dict.fromkeys(("alpha", "lr", "step_size"), "learning_rate"),
+    **dict.fromkeys(("lam", "lambda", "lambda_", "lambd", "lmbda"), "trace_decay"),
+    **dict.fromkeys(("eps", "exploration_rate"), "epsilon"),
+    **dict.fromkeys(("discount", "discount_factor"), "gamma"),
+}
 
 
 def _describe_range(low: float, high: float) -> str:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 Layout = str | os.PathLike[str] | Sequence[str] | Sequence[Sequence[str]]
 
 MAX_CELLS = 4_000_000
@@ -12,7 +14,7 @@ MAX_FILE_BYTES = 8 * MAX_CELLS
 _FROZEN_LAKE_LETTERS = str.maketrans("FH", ".X")
 _UNKNOWN_LETTER = re.compile(r"[^SG#.XCFHsgxcfh]")
 _SPACED_OUT_ROW = re.compile(r"\S(?:[ \t]\S)*+")
-_PATH_LIKE = re.compile(r"[/\\]|\w\.[a-z]{2,4}$", re.IGNORECASE)
+_PATH_LIKE = re.compile(r"[/\\]|\.(txt|map|csv)$", re.IGNORECASE)
 _LEGEND = "S start, G goal, # wall, . or F floor, X or H pit, C cliff"
 
 
@@ -20,6 +22,8 @@ def read_map(layout: Layout) -> list[str]:
     """The rows of a map, all of one length, in the letters `SG#.XC`."""
     if isinstance(layout, os.PathLike) or (isinstance(layout, str) and _names_a_file(layout)):
         return _parse(_read_file(Path(layout).expanduser()), f"The map {os.fspath(layout)}")
+    if isinstance(layout, np.ndarray):
+        layout = layout.astype(str).tolist()  # FrozenLake's `desc` holds bytes.
     try:
         text = layout if isinstance(layout, str) else "\n".join("".join(row).rstrip() for row in layout)
     except TypeError:

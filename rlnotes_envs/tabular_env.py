@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from rlnotes_envs.checks import refuse_unknown
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.sampling import pick, standard_normal
 from rlnotes_envs.screen import Screen
@@ -35,6 +37,12 @@ class TabularEnv(gym.Env[int, int]):
     """
 
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        _, *parameters = inspect.signature(cls.__init__).parameters.values()
+        if all(each.kind != each.VAR_KEYWORD for each in parameters):
+            refuse_unknown(cls.__name__, kwargs, [each.name for each in parameters])
+        return super().__new__(cls)
 
     def __init__(self, mdp: FiniteMDP, render_mode: str | None = None) -> None:
         if not isinstance(mdp, FiniteMDP):

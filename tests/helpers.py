@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from stable_baselines3.common.callbacks import BaseCallback
 
@@ -13,6 +14,8 @@ CLIFF, MAZE, LINE, GRID = (
 )
 OUR_IDS = sorted(env_id for env_id in gym.registry if env_id.startswith("rlnotes/"))
 TABULAR_AGENTS = [QLearning, Sarsa, SarsaLambda]
+every_tabular_agent = pytest.mark.parametrize("agent_class", TABULAR_AGENTS)
+both_drivers = pytest.mark.parametrize("driver", ["compiled", "stepwise"])
 
 
 def task(table, time_limit=None, **options):

@@ -1,5 +1,6 @@
 """What all our agents share: the course of a `learn` call, with its history, logs and progress bar."""
 
+import inspect
 import time
 from abc import abstractmethod
 from collections import deque
@@ -15,13 +16,13 @@ from stable_baselines3.common.utils import configure_logger
 from stable_baselines3.common.vec_env import VecEnv
 from tqdm import tqdm
 
-from rlnotes_agents.common.arguments import argument_names, check_environment, check_policy, refuse_unknown
+from rlnotes_agents.common.arguments import argument_names, check_callback, check_environment, check_policy
 from rlnotes_agents.common.budget import Budget, plan, progress_at, requested_amount, units_spent
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.log_pacing import LogPacer
 from rlnotes_agents.common.pacing import Pacer
 from rlnotes_agents.common.saving import SavedAsData
-from rlnotes_envs.checks import whole_number
+from rlnotes_envs.checks import refuse_unknown, whole_number
 
 # How long a driver may run before the progress bar, the window and Ctrl-C get their turn.
 BLOCK_SECONDS = 0.025
@@ -58,6 +59,7 @@ class BaseAgent(SavedAsData):
         progress_bar: bool = False,
         *,
         total_episodes: float | None = None,
+        **unknown: Any,
     ) -> Self:
         """Train for a number of steps or of episodes, summed over the environments.
 
@@ -66,6 +68,8 @@ class BaseAgent(SavedAsData):
         :param reset_num_timesteps: False goes on with the counters, the schedules, the history and the
             episode under way. What has been learned is kept either way.
         """
+        refuse_unknown("learn()", unknown, _LEARN_ARGUMENTS)
+        check_callback(callback)
         amount = requested_amount(total_timesteps, total_episodes)
         if log_interval == "auto":
             log_interval = self.default_log_interval
@@ -78,21 +82,17 @@ class BaseAgent(SavedAsData):
         budget = self._begin_run(amount, total_episodes is not None, reset_num_timesteps)
 
         with ExitStack() as stack:
-            stack.enter_context(self._learning(tb_log_name, reset_num_timesteps))
+            stack.enter_context(self._learning(tb_log_name, reset_num_timesteps, callback is not None))
             windows = stack.enter_context(_hurried(self.env))
             callback = self._init_callback(callback)
             pacer = Pacer(callback, self.n_envs)
             driver = stack.enter_context(self._driving(budget, pacer, reset_num_timesteps))
-            unit = "episode" if budget.counts_episodes else "step"
-            bar = (
-                stack.enter_context(tqdm(total=amount, unit=unit, unit_scale=True)) if progress_bar else None
-            )
             logs = LogPacer(self, budget, log_interval)
 
             # Callbacks written for SB3 look these names up.
             total_timesteps, env = budget.end_timestep, self.env
             callback.on_training_start(dict(locals()), globals())
-            going_on, spent = True, 0
+            going_on, spent, bar = True, 0, None
             while going_on and spent < amount:
                 log_timestep, log_episode = logs.next_stop()
                 going_on = driver.advance(
@@ -101,7 +101,10 @@ class BaseAgent(SavedAsData):
                 going_on &= not (windows and any(env.get_attr("window_closed")))
                 spent = units_spent(budget, self.num_timesteps, self._episode_num)
                 logs.update()
-                if bar is not None:
+                # The first block may include compiling, which would spoil the rate shown.
+                if progress_bar and bar is None:
+                    bar = stack.enter_context(_progress_bar(budget, spent))
+                elif bar is not None:
                     bar.update(min(spent, amount) - bar.n)
             pacer.end_rollout()
             if bar is not None:
@@ -161,10 +164,6 @@ class BaseAgent(SavedAsData):
         )
 
     @abstractmethod
-    def _check_settings(self) -> None:
-        """Refuse settings that are out of range. Users may change them between calls of `learn`."""
-
-    @abstractmethod
     @contextmanager
     def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
         """The driver for one call of `learn`."""
@@ -192,10 +191,10 @@ class BaseAgent(SavedAsData):
         return budget
 
     @contextmanager
-    def _learning(self, tb_log_name: str, afresh: bool) -> Iterator[None]:
+    def _learning(self, tb_log_name: str, afresh: bool, has_callback: bool) -> Iterator[None]:
         # SB3's own logger makes a temporary folder at each call, also when it has nothing to write.
         if not self._custom_logger:
-            wanted = self.verbose or self.tensorboard_log
+            wanted = self.verbose or self.tensorboard_log or has_callback
             folder = self.tensorboard_log and str(self.tensorboard_log)
             self._logger = (
                 configure_logger(self.verbose, folder, tb_log_name, afresh) if wanted else Logger(None, [])
@@ -208,6 +207,14 @@ class BaseAgent(SavedAsData):
 
     def _seconds_learning(self) -> float:
         return (time.time_ns() - self.start_time) / 1e9
+
+
+_LEARN_ARGUMENTS = list(inspect.signature(BaseAgent.learn).parameters)[1:-1]
+
+
+def _progress_bar(budget: Budget, spent: int) -> "tqdm[Any]":
+    amount, unit = budget.end - budget.first, "episode" if budget.counts_episodes else "step"
+    return tqdm(total=amount, initial=min(spent, amount), unit=unit, unit_scale=amount >= 10_000)
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """Errors for the usual slips in an agent's arguments."""
 
-import difflib
 import inspect
-from collections.abc import Collection, Iterable
 from functools import cache
 
 import gymnasium as gym
 import psutil
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -29,22 +28,13 @@ def argument_names(agent_class: type) -> tuple[str, ...]:
     return tuple(names)
 
 
-def refuse_unknown(owner: str, given: Iterable[str], known: Collection[str]) -> None:
-    for name in given:
-        if name not in known:
-            public = [each for each in known if not each.startswith("_")]
-            meant = _OTHER_NAMES.get(name)
-            close = [meant] if meant in public else difflib.get_close_matches(name, public, n=1)
-            remedy = f"Did you mean {close[0]!r}?" if close else f"It takes {', '.join(public)}."
-            raise TypeError(f"{owner} has no argument {name!r}. {remedy}")
-
-
-_OTHER_NAMES = {
-    **dict.fromkeys(("alpha", "lr", "step_size"), "learning_rate"),
-    **dict.fromkeys(("lam", "lambda", "lambda_", "lambd", "lmbda"), "trace_decay"),
-    **dict.fromkeys(("eps", "exploration_rate"), "epsilon"),
-    **dict.fromkeys(("discount", "discount_factor"), "gamma"),
-}
+def check_callback(callback: object) -> None:
+    is_list = isinstance(callback, list) and all(isinstance(member, BaseCallback) for member in callback)
+    is_function = callable(callback) and not isinstance(callback, type)
+    if not (callback is None or is_list or is_function or isinstance(callback, BaseCallback)):
+        raise TypeError(
+            f"callback must be an instance of BaseCallback, a list of them or a function, not {callback!r}."
+        )
 
 
 def check_policy(agent_class: type[BaseAlgorithm], policy: object) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.known_tasks import Env, inner_envs
+from rlnotes_agents.common.known_tasks import Env, first_env
 from rlnotes_envs.grid_env import GridEnv, grid_text
 
 
 def as_arrows(actions: Sequence[int], env: Env | VecEnv) -> str:
     """An arrow for each cell's action. Cells that nobody acts from keep the map's letter."""
-    rows, arrows = _map_and_arrows(inner_envs(env)[0].unwrapped)
+    rows, arrows = _map_and_arrows(first_env(env).unwrapped)
     letters = "".join(rows)
     if len(letters) != len(actions) or max(actions) >= len(arrows):
         raise ValueError(

@@ -37,6 +37,12 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def checked(function: Function, makes_arrays: bool) -> Function:
+    """`inlined` for a user's function, where an index out of range must be an error and not a crash."""
+    register_jitable(forceinline=True, boundscheck=True, **_OPTIONS | {"_nrt": makes_arrays})(function)
+    return function
+
+
 def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Function:
     """Compile `function` at its first call.
 

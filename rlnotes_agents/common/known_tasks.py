@@ -61,6 +61,17 @@ def inner_envs(env: Env | VecEnv) -> list[Env]:
     return env.envs  # type: ignore[attr-defined, no-any-return]
 
 
+def first_env(env: Env | VecEnv) -> Env:
+    """The environment to draw, whatever wraps it."""
+    if not isinstance(env, VecEnv):
+        return env
+    if not isinstance(env.unwrapped, DummyVecEnv):
+        raise ValueError(
+            f"{type(env.unwrapped).__name__}'s environments are out of reach. Pass env=gym.make(...)."
+        )
+    return env.unwrapped.envs[0]
+
+
 def is_plain_vec_env(env: VecEnv) -> bool:
     return type(env) is DummyVecEnv and vars(env).keys().isdisjoint(("step", "step_async", "step_wait"))
 

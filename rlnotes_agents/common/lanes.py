@@ -6,7 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
 from numpy.typing import ArrayLike, NDArray
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.known_tasks import Env, inner_envs, is_plain_vec_env, layers
@@ -139,11 +141,18 @@ def store_mask(mask: ArrayLike, target: NDArray[np.bool_], may_be_empty: bool = 
 
 
 def fingerprint(venv: VecEnv) -> list[Any]:
-    """The plain numbers in each environment and wrapper, which change if somebody steps or resets it."""
-    return [
-        value
+    """The counters of the environments and their wrappers, which change if somebody steps or resets them."""
+    return fingerprinter(venv)()
+
+
+def fingerprinter(venv: VecEnv) -> Callable[[], list[Any]]:
+    """`fingerprint`, quick enough for every step."""
+    places = [
+        (layer, name)
         for env in getattr(venv.unwrapped, "envs", ())
         for layer in layers(env)
-        for value in vars(layer).values()
-        if isinstance(value, int | np.integer) and not isinstance(value, bool)
+        for name, value in vars(layer).items()
+        if isinstance(value, int | np.integer)
+        and (isinstance(layer, TimeLimit | Monitor) or name in ("n_resets", "s"))
     ]
+    return lambda: [getattr(layer, name) for layer, name in places]

@@ -64,10 +64,6 @@ class Pacer:
             self._is_in_rollout = False
             self.callback.on_rollout_end()
 
-    def is_event_due(self, timesteps: int) -> bool:
-        """Whether the next call, at this timestep, sets off an evaluation or another event."""
-        return any(self._wait(event, timesteps - self._n_envs) == 1 for event in self._events)
-
     def steps_until_due(self, timesteps: int) -> int:
         return min(self._wait(member, timesteps) for member in self._members)
 

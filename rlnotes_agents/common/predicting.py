@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
+from stable_baselines3.common.preprocessing import is_image_space
 
 from rlnotes_agents.common.arguments import check_environment
 
@@ -41,10 +42,17 @@ def probabilities_of(
 def check_spaces(model: Any, env: Any) -> None:
     for name in ("observation_space", "action_space"):
         own, other = getattr(model, name, None), getattr(env, name)
-        if own is not None and own != other:
+        if own is not None and own != other and not _is_transposed(own, other):
             raise ValueError(
                 f"The agent's {name} is {own}, and the environment's is {other}. They must match."
             )
+
+
+def _is_transposed(own: Any, other: Any) -> bool:
+    """SB3 puts an image's channels first, and `predict` takes either order."""
+    if isinstance(own, gym.spaces.Dict) and isinstance(other, gym.spaces.Dict) and own.keys() == other.keys():
+        return all(own[key] == other[key] or _is_transposed(own[key], other[key]) for key in own)
+    return is_image_space(other) and own.shape == (other.shape[2], *other.shape[:2])
 
 
 def environment_for(model: Any, env: Any) -> Any:
@@ -52,7 +60,7 @@ def environment_for(model: Any, env: Any) -> Any:
     if not hasattr(model, "predict"):
         raise TypeError(f"The first argument must be an agent, not {model!r}. The environment comes second.")
     if env is None and (env := getattr(model, "env", None)) is None:
-        raise ValueError("This agent has no environment. Pass one as the second argument.")
+        raise ValueError("This agent has no environment. Pass one as env.")
     env = gym.make(env) if isinstance(env, str) else env
     check_environment(env)
     return env

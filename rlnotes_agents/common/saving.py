@@ -1,5 +1,7 @@
 """`save`, `load` and `set_parameters` for every agent."""
 
+import inspect
+from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -10,10 +12,11 @@ from stable_baselines3.common.utils import check_for_correct_spaces
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from rlnotes_agents.common import checkpoint
-from rlnotes_agents.common.arguments import argument_names, refuse_unknown
+from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.checkpoint import Checkpoint, CheckpointError, File
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.schedules import Curve
+from rlnotes_envs.checks import refuse_unknown
 
 # Writing a million episodes would take longer than the million steps between two checkpoints.
 EPISODES_SAVED_WHILE_LEARNING = 10_000
@@ -62,25 +65,38 @@ class SavedAsData(BaseAlgorithm):
         """
         refuse_unknown(f"{cls.__name__}.load()", kwargs, argument_names(cls))
         saved = checkpoint.read(path, cls.__name__, custom_objects or {}, print_system_info)
-        model: Self = cls(  # type: ignore[call-arg]
-            policy=next(iter(cls.policy_aliases)), env=None, device=device, _init_setup_model=False
-        )
+        blank = {
+            "policy": next(iter(cls.policy_aliases)),
+            "env": None,
+            "device": device,
+            "_init_setup_model": False,
+        }
+        try:
+            inspect.signature(cls).bind(**blank)
+        except TypeError:
+            raise TypeError(
+                f"To be loaded, {cls.__name__}.__init__ must take policy, env and **kwargs, hand them on, "
+                "and have defaults for the rest."
+            ) from None
+        model: Self = cls(**blank)  # type: ignore[arg-type]
         # Nothing in a file may stand in for a method, or for what is never saved.
         reserved = {name for name in dir(cls) if callable(getattr(cls, name))} | set(
             model._excluded_save_params()
         )
         vars(model).update({name: value for name, value in saved.attributes.items() if name not in reserved})
+        vars(model).update(kwargs)
+        try:
+            model._check_settings()
+        except (TypeError, ValueError) as error:
+            raise CheckpointError(f"{error} To change a saved setting, give it to load().") from None
         try:
             model._restore(saved.parameters)
         except MemoryError:
             raise
         except Exception as error:
-            if custom_objects:
+            if custom_objects or kwargs:
                 raise
             raise checkpoint.damaged(path, error) from error
-        if kwargs:
-            vars(model).update(kwargs)
-            model._restore(saved.parameters)
         if env is not None:
             venv = cls._wrap_env(maybe_make_env(env, model.verbose), model.verbose)
             try:
@@ -104,6 +120,10 @@ class SavedAsData(BaseAlgorithm):
         super().set_parameters(
             given if isinstance(given, dict) else checkpoint.read_parameters(given), exact_match
         )
+
+    @abstractmethod
+    def _check_settings(self) -> None:
+        """Refuse settings that are out of range. Users may change them at any time."""
 
     def _schedule_names(self) -> tuple[str, ...]:
         """The attributes that may be functions of the progress remaining."""

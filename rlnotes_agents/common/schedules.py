@@ -35,7 +35,13 @@ class Curve:
 
     @classmethod
     def sample(cls, schedule: Schedule) -> Curve:
-        return cls([float(schedule(remaining)) for remaining in _PROGRESS_REMAINING.tolist()])
+        try:
+            return cls([float(schedule(remaining)) for remaining in _PROGRESS_REMAINING.tolist()])
+        except (ArithmeticError, TypeError) as error:
+            raise ValueError(
+                f"A schedule failed ({error}). It must return a number for the progress remaining, which falls "
+                "from 1 to 0 and is no count of steps or episodes."
+            ) from error
 
     def __call__(self, progress_remaining: float) -> float:
         return float(value_at(self.values, max(1 - progress_remaining, 0.0)))

@@ -14,6 +14,7 @@ from rlnotes_agents.common.arguments import check_environment
 from rlnotes_agents.common.arrows import as_arrows
 from rlnotes_agents.common.greedy import as_masks, epsilon_greedy, legal_values, sample
 from rlnotes_agents.common.known_tasks import UnknownTaskError, task_of
+from rlnotes_agents.common.predicting import environment_for
 from rlnotes_agents.common.table_policy import TabularPolicy, check_table_spaces
 
 
@@ -76,12 +77,9 @@ class TableAgent(BaseAgent):
         """The best legal action in each row."""
         return self.policy.greedy(self.q_table, self.policy.mask_table)
 
-    def arrows(self, env: GymEnv | None = None) -> str:
+    def arrows(self, env: GymEnv | str | None = None) -> str:
         """The greedy policy as arrows on the map of `env`, by default the agent's own."""
-        env = env or self.env
-        if env is None:
-            raise ValueError("This agent has no environment to take the map from. Call arrows(env).")
-        return as_arrows(self.greedy_policy().tolist(), env)
+        return as_arrows(self.greedy_policy().tolist(), environment_for(self, env))
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         """Go on in another environment with the same spaces. A table can learn from any number of them."""

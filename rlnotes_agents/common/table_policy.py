@@ -36,6 +36,7 @@ class TabularPolicy(BasePolicy):
     action_space: spaces.Discrete[np.int64]
     q: torch.Tensor
     legal: torch.Tensor
+    visits: torch.Tensor
 
     def __init__(self, observation_space: spaces.Space[Any], action_space: spaces.Space[Any]) -> None:
         self.rows = check_table_spaces(observation_space, action_space)
@@ -48,6 +49,7 @@ class TabularPolicy(BasePolicy):
         )
         self.register_buffer("q", torch.from_numpy(np.zeros(shape)))
         self.register_buffer("legal", torch.from_numpy(np.ones(shape, np.bool_)))
+        self.register_buffer("visits", torch.from_numpy(np.zeros(shape, np.int64)))
 
     @property
     def q_table(self) -> NDArray[np.float64]:
@@ -85,7 +87,9 @@ class TabularPolicy(BasePolicy):
                     f"{tuple(own[name].shape)}."
                 )
         tables = own | given
-        if not (tables["q"].isfinite().all() and tables["legal"].any(dim=1).all()):
+        if not (
+            tables["q"].isfinite().all() and tables["legal"].any(dim=1).all() and tables["visits"].min() >= 0
+        ):
             raise ValueError("A table's values must be finite, and each of its rows must allow an action.")
         return super().load_state_dict(given, strict)
 

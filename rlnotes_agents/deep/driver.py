@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.agent import BLOCK_SECONDS
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.lanes import Info, Lanes, batched, fingerprint, store_mask
+from rlnotes_agents.common.lanes import Info, Lanes, batched, fingerprinter, store_mask
 from rlnotes_agents.common.pacing import Pacer
 from rlnotes_envs.mdp import LARGEST_REWARD
 
@@ -141,10 +143,14 @@ class DeepDriver:
         store_mask(True if mask is None else mask, legal[index], may_be_empty=stopped)
         return legal
 
+    @cached_property
+    def _fingerprint(self) -> Callable[[], list[Any]]:
+        return fingerprinter(self._venv)
+
     def _call_back(self, transition: Transition, taken: NDArray[Any]) -> tuple[bool, bool]:
         """Whether to go on, and whether an evaluation has used the training environment."""
         model, callback = self._model, self._pacer.callback
-        before = fingerprint(self._venv) if self._pacer.is_event_due(model.num_timesteps) else None
+        before = self._fingerprint()
         callback.update_locals(
             {
                 "actions": transition.actions,
@@ -157,4 +163,4 @@ class DeepDriver:
                 "replay_buffer": getattr(model, "replay_buffer", None),
             }
         )
-        return bool(callback.on_step()), before is not None and fingerprint(self._venv) != before
+        return bool(callback.on_step()), self._fingerprint() != before

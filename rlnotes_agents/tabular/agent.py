@@ -32,6 +32,7 @@ RATES_BY_VISITS = {
     "auto": (Curve(0.0001), 30.0),
     "1/n": (Curve(0.0), 1.0),
 }
+VISITS_KEPT = 270  # At which "auto" is 0.1.
 
 
 class TabularAgent(TableAgent):
@@ -47,8 +48,6 @@ class TabularAgent(TableAgent):
     :param device: Accepted as in SB3. A table is always on the CPU.
     """
 
-    visits: NDArray[np.int64]
-    """How often each action has been taken in each row."""
     _random_state: RandomState
     _episodes: Episodes | None = None
 
@@ -103,10 +102,23 @@ class TabularAgent(TableAgent):
         return ()
 
     @property
+    def visits(self) -> NDArray[np.int64]:
+        """How many updates of each pair a rate by visits has counted."""
+        return self.policy.visits.numpy()
+
+    @property
     def exploration_rate(self) -> float:
         """ε, at this point of the run."""
         epsilon = self.epsilon
-        return float(epsilon(self._current_progress_remaining)) if callable(epsilon) else epsilon
+        return (
+            float(epsilon(self._current_progress_remaining))
+            if callable(epsilon)
+            else number("epsilon", epsilon, 0, 1)
+        )
+
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        super().set_env(env, force_reset)
+        self._stay_adaptable()
 
     def set_random_seed(self, seed: int | None = None) -> None:
         """Seed the agent and its environments. The global generators are left alone."""
@@ -124,7 +136,6 @@ class TabularAgent(TableAgent):
 
     def _setup_model(self) -> None:
         self._build_policy()
-        self.visits = np.zeros(self.q_table.shape, np.int64)
         self._random_state = np.zeros(2, np.uint64)
         if self.seed is None:
             self._seed_own_generators(None)
@@ -135,9 +146,13 @@ class TabularAgent(TableAgent):
     def _restore(self, parameters: dict[str, Any]) -> None:
         self._build_policy()
         self.set_parameters(parameters)
-        # Compiled code trusts these shapes.
-        self.visits = np.array(self.visits, np.int64, order="C").reshape(self.q_table.shape)
+        # Compiled code trusts this shape.
         self._random_state = np.array(self._random_state, np.uint64).reshape(2)
+
+    def _stay_adaptable(self) -> None:
+        """A new run or environment may bring new targets, which a worn-down step size could not follow."""
+        if self.learning_rate == "auto":
+            np.minimum(self.visits, VISITS_KEPT, out=self.visits)
 
     def _build_policy(self) -> None:
         self._check_settings()
@@ -150,14 +165,16 @@ class TabularAgent(TableAgent):
 
     def _fill_table(self) -> None:
         initial, table = self.initial_q, self.q_table
+        initial = initial if isinstance(initial, str) else np.asarray(initial)
         if isinstance(initial, str):
             one_of("initial_q", initial, ("random",), besides="a number, an array")
             self._predict_generator.random(out=table)
         elif np.ndim(initial) == 0:
-            if value := number("initial_q", np.asarray(initial).item()):
+            if value := number("initial_q", initial.item()):
                 table.fill(value)
         elif np.shape(initial) == table.shape and np.isfinite(initial).all():
             table[:] = initial
+            self.initial_q = table.copy()
         else:
             raise ValueError(
                 f"initial_q must be finite and shaped {table.shape}; its shape is {np.shape(initial)}."
@@ -178,6 +195,8 @@ class TabularAgent(TableAgent):
 
     @contextmanager
     def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
+        if afresh:
+            self._stay_adaptable()
         run = Run(self, budget, pacer)
         driver = self._choose_driver(run)
         # A run that an error cuts short leaves no episodes to go on with.

@@ -109,7 +109,6 @@ class CompiledDriver:
             raise ValueError(f"The environment has become a {task.mdp}, which the table does not fit.")
         masks[:] = task.mdp.legal_by_observation
         self._has_masks = not masks.all()
-        self._loop = compiled_loop(self._run.rule, task.mdp.n_actions, self._has_masks)
         always_draws = not isinstance(self._cores[0], TabularEnv)
         self._world = world_of(task.mdp, task.time_limit or UNLIMITED, always_draws)
 
@@ -129,9 +128,10 @@ class CompiledDriver:
             end_timestep,
             end_episode,
         )
-        compile_ahead(self._loop, *arguments)
+        loop = compiled_loop(run.rule, self._mdp.n_actions, self._has_masks)
+        compile_ahead(loop, *arguments)
         with ctrl_c_deferred():
-            status = self._loop(*arguments)
+            status = loop(*arguments)
             timesteps, episodes, failed_env = counters.tolist()
             finished = self._finished[: episodes - model._episode_num]
             steps = (timesteps - model.num_timesteps) // len(lanes)

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from rlnotes_agents.common.budget import last_tick, units_spent
 from rlnotes_agents.common.compiling import inlined, kernel, read_only
 from rlnotes_agents.common.randomness import draw_uniform
+from rlnotes_agents.tabular.rule_compiling import CompilableRule
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, choose
 from rlnotes_agents.tabular.stepping import (
     BAD_REWARD,
     DIVERGED,
     FINE,
-    CompilableRule,
     Rates,
     close_step,
     is_usable,

@@ -28,7 +28,7 @@ class Agent(NamedTuple):
     """If not 0, a pair's step size starts at 1 and has halved after this many visits."""
     random_state: RandomState
     next_actions: NDArray[np.uint32]
-    """What each environment does next."""
+    """For the drivers. A rule calls `next_action`."""
     has_masks: bool
     """False where every action is known to be legal."""
 
@@ -79,6 +79,12 @@ def next_action(agent: Agent, step: Step) -> Index:
         agent.next_actions[step.env] = choose(agent, step.next_state, step.epsilon)
     action: Index = agent.next_actions[step.env]
     return action
+
+
+@inlined
+def uniform(agent: Agent) -> float:
+    """A number in [0, 1), from the generator that the agent's seed sets."""
+    return as_uniform(random_bits(agent.random_state))
 
 
 @inlined

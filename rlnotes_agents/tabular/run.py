@@ -13,8 +13,9 @@ from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.budget import Budget
 from rlnotes_agents.common.compiling import read_only
 from rlnotes_agents.common.pacing import Pacer
+from rlnotes_agents.tabular.rule_compiling import compilable
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent
-from rlnotes_agents.tabular.stepping import Rates, compilable
+from rlnotes_agents.tabular.stepping import Rates
 
 if TYPE_CHECKING:
     from rlnotes_agents.tabular.agent import TabularAgent
@@ -36,7 +37,6 @@ class Run:
     def __init__(self, model: TabularAgent, budget: Budget, pacer: Pacer) -> None:
         assert model.env is not None
         self.model, self.venv, self.budget, self.pacer = model, model.env, budget, pacer
-        self.rule = compilable(model.update)
         self._read_settings = attrgetter(
             *(name for name in argument_names(type(model)) if name in vars(model))
         )
@@ -62,6 +62,7 @@ class Run:
             episodes.next_actions,
             has_masks=True,
         )
+        self.rule = compilable(model.update, self.agent)
 
     def call_back(self, step_locals: dict[str, Any]) -> bool:
         """Show the callbacks a step, and take up any setting that they change. False if they say to stop."""

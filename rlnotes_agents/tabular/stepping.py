@@ -1,20 +1,15 @@
 """One step of learning. Both drivers call these functions, which is why they give the same table."""
 
-from collections.abc import Callable
-from functools import cache
-from types import CodeType, FunctionType
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.budget import Budget, progress_at
-from rlnotes_agents.common.compiling import inlined, is_shipped
+from rlnotes_agents.common.compiling import inlined
 from rlnotes_agents.common.schedules import value_at
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, Step, next_action, step_size
 from rlnotes_envs.mdp import LARGEST_REWARD
-
-Rule = Callable[[Agent, Step], None]
 
 FINE, BAD_REWARD, DIVERGED = 0, -1, -2
 # Far beyond any true value, and far enough from infinity to stop while the table is still finite.
@@ -77,23 +72,3 @@ def failure(status: int, timestep: int, reward: float) -> Exception:
     return FloatingPointError(
         f"The values diverged at step {timestep:,}. Lower the learning rate, or cap or replace any traces."
     )
-
-
-class CompilableRule(NamedTuple):
-    update: Rule
-    name: str
-    is_shipped: bool
-
-
-def compilable(update: Rule) -> CompilableRule:
-    # A notebook's autoreload swaps a function's code in place.
-    return _compilable(update, update.__code__)
-
-
-@cache
-def _compilable(update: Rule, code: CodeType) -> CompilableRule:
-    shipped = is_shipped(update)
-    name = update.__qualname__.replace(".", "_")
-    if not shipped:
-        update = FunctionType(code, update.__globals__, closure=update.__closure__)
-    return CompilableRule(inlined(update), name, shipped)

@@ -4,20 +4,20 @@ import copy
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from rlnotes_agents.common.agent import BLOCK_SECONDS
 from rlnotes_agents.common.compiling import entry_point, kernel
-from rlnotes_agents.common.lanes import Info, Lanes, batched, fingerprint, store_mask
+from rlnotes_agents.common.lanes import Info, Lanes, batched, fingerprinter, store_mask
+from rlnotes_agents.tabular.rule_compiling import CompilableRule
 from rlnotes_agents.tabular.rules import Agent, Index, choose
 from rlnotes_agents.tabular.run import Run
 from rlnotes_agents.tabular.stepping import (
     BAD_REWARD,
     DIVERGED,
-    CompilableRule,
     Rates,
     close_step,
     failure,
@@ -82,7 +82,6 @@ class StepwiseDriver:
         self._masks = model.policy.mask_table
         space = model.action_space
         self._actions = list(np.arange(space.start, space.start + space.n))
-        self._first_action, self._learn_from = _kernels(run.rule)
         self._bound_agent: Agent | None = None
 
     def begin_episodes(self) -> None:
@@ -114,7 +113,9 @@ class StepwiseDriver:
         run, model, lanes = self._run, self._run.model, self._run.episodes.lanes
         if run.agent is not self._bound_agent:
             self._bound_agent = run.agent
-            self._learn = entry_point(self._learn_from, run.agent, run.rates, 0, 0, 0, 0, 0.0, 0, True, True)
+            self._learn = entry_point(
+                _kernels(run.rule)[1], run.agent, run.rates, 0, 0, 0, 0, 0.0, 0, True, True
+            )
         timesteps, episodes, n_stopped = model.num_timesteps, model._episode_num, 0
         if not self._lanes.are_direct:
             self._lanes.send([self._actions[lane.action] for lane in lanes])
@@ -151,14 +152,19 @@ class StepwiseDriver:
         if (mask := self._lanes.mask(index, info)) is not None:
             store_mask(mask, self._masks[row])
         timesteps, episodes = run.model.num_timesteps, run.model._episode_num
-        return Lane(row, self._first_action(run.agent, run.rates, timesteps, episodes, index, row))
+        first_action, _ = _kernels(run.rule)
+        return Lane(row, first_action(run.agent, run.rates, timesteps, episodes, index, row))
+
+    @cached_property
+    def _fingerprint(self) -> Callable[[], list[Any]]:
+        return fingerprinter(self._run.venv)
 
     def _call_back(self, seen: list[tuple[Any, ...]]) -> bool:
         run, model = self._run, self._run.model
         model.count(run.budget, model.num_timesteps, model._episode_num)
         actions, observations, rewards, dones, infos = zip(*seen, strict=True)
         # An evaluation on the training environment leaves it in the midst of another episode.
-        before = fingerprint(run.venv) if run.pacer.is_event_due(model.num_timesteps) else None
+        before = self._fingerprint()
         going_on = run.call_back(
             {
                 "actions": np.array(actions),
@@ -168,7 +174,7 @@ class StepwiseDriver:
                 "infos": list(infos),
             }
         )
-        if before is not None and fingerprint(run.venv) != before:
+        if self._fingerprint() != before:
             self.begin_episodes()
         if any(dones):
             run.pacer.end_rollout()

@@ -1,6 +1,7 @@
 """`watch` and `record`: an agent's episodes in a window, or in a file."""
 
 import os
+import secrets
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -46,8 +47,8 @@ def watch(
 
 def record(
     model: Any,
-    env: GymEnv | str | None,
-    path: str | os.PathLike[str],
+    env: GymEnv | str | None = None,
+    path: str | os.PathLike[str] | None = None,
     n_episodes: int = 1,
     *,
     deterministic: bool = True,
@@ -56,6 +57,8 @@ def record(
     max_steps: int = 1000,
 ) -> Path:
     """Write what `watch` would show to a .gif or .mp4 file, and return its path. It needs no display."""
+    if path is None:
+        raise TypeError('record() needs a path: record(model, env, "a.gif"), or record(model, path="a.gif").')
     film = _Film(model, env, n_episodes, deterministic, seed, fps, max_steps)
     return movies.write(film.shots(), path, film.frame_rate)
 
@@ -75,6 +78,8 @@ class _Film:
         models = model if self._has_captions else {"": model}
         if not models:
             raise ValueError("The dict of agents is empty.")
+        # The copies would otherwise all replay the original's next episode, call after call.
+        seed = secrets.randbits(31) if seed is None else seed
         self.playbacks = {
             str(caption): Playback(agent, env, n_episodes, deterministic, seed, max_steps)
             for caption, agent in models.items()

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize, unwrap_vec_normalize
 
-from rlnotes_agents.common.known_tasks import Env, inner_envs, layers
+from rlnotes_agents.common.known_tasks import Env, first_env, layers
 from rlnotes_agents.common.lanes import Lanes
 from rlnotes_agents.common.predicting import check_spaces, environment_for, mask_argument
 from rlnotes_envs.checks import whole_number
@@ -38,11 +38,12 @@ class Playback:
         max_steps: int = 1000,
     ) -> None:
         env = environment_for(model, env)
-        check_spaces(model, env)
+        check_spaces(model, first_env(env))
         self._model, self._deterministic, self._seed = model, deterministic, seed
         self._n_episodes = whole_number("n_episodes", n_episodes, 1)
         self._max_steps = whole_number("max_steps", max_steps, 1)
-        self._env = _copy_for_frames(inner_envs(env)[0])
+        self._env = _copy_for_frames(first_env(env))
+        self._normalizer = _normalizer_of(env) or _normalizer_of(getattr(model, "env", None))
         self.frame_rate: float = self._env.metadata.get("render_fps") or DEFAULT_FRAME_RATE
         self.returns: list[float] = []
 
@@ -62,6 +63,8 @@ class Playback:
         while not stopped:
             yield Moment(env.render(), steps, total, False)  # type: ignore[arg-type]
             masks = mask_argument(self._model, lanes.mask(0, info))
+            if self._normalizer is not None:
+                observation = self._normalizer.normalize_obs(observation)
             action, state = self._model.predict(
                 observation, state, deterministic=self._deterministic, **masks
             )
@@ -70,6 +73,10 @@ class Playback:
             stopped = terminated or truncated or steps >= self._max_steps
         self.returns.append(total)
         yield Moment(env.render(), steps, total, True)  # type: ignore[arg-type]
+
+
+def _normalizer_of(env: object) -> VecNormalize | None:
+    return unwrap_vec_normalize(env) if isinstance(env, VecEnv) else None
 
 
 def _copy_for_frames(env: Env) -> Env:

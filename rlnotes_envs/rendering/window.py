@@ -1,6 +1,7 @@
 """Windows that show frames."""
 
 import os
+import sys
 import time
 import weakref
 
@@ -28,6 +29,11 @@ class NoDisplayError(RuntimeError):
 
 def has_display() -> bool:
     """Whether a window would be seen, or the user has chosen a driver with SDL_VIDEODRIVER."""
+    # SDL would find none either, but only after printing errors.
+    if sys.platform == "linux" and not any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"))
+    ):
+        return False
     was_running = pygame.display.get_init()
     try:
         _start_video()

@@ -51,8 +51,7 @@ def test_each_kind_of_cell_pays_in_place_of_the_step():
 
 def test_slipping_matches_frozen_lake():
     lake = gym.make("FrozenLake-v1", map_name="8x8").unwrapped
-    rows = [row.tobytes().decode() for row in lake.desc]
-    own = gym.make(GRID, layout=rows, slip=2 / 3, pit_reward=0).unwrapped
+    own = gym.make(GRID, layout=lake.desc, slip=2 / 3, pit_reward=0).unwrapped
     for state in range(64):
         for action, lake_action in enumerate((3, 2, 1, 0)):
             chances = [
@@ -98,6 +97,7 @@ def test_a_map_as_people_type_it(text):
     [
         ("S..\n.G", "line 2, column 3: this row has 2 cells"),
         ("\n  S.\n  ?G", r"line 3, column 3: unknown letter '\?'"),
+        ("S.oG", "line 1, column 3"),
         ("..\n.G", "no start"),
         (" \n", "is empty"),
         ("missing/map.txt", "no map file"),

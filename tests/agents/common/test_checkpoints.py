@@ -183,3 +183,11 @@ def test_a_changed_byte_gives_the_same_model_or_a_clear_error(saved, place, flip
         return
     assert np.array_equal(loaded.q_table, saved.q_table)
     assert np.array_equal(loaded.visits, saved.visits)
+
+
+def test_a_saved_setting_out_of_range_is_named_and_can_be_replaced(saved):
+    saved.epsilon = -0.1
+    saved.save("model")
+    with pytest.raises(CheckpointError, match=r"epsilon must be.*give it to load"):
+        QLearning.load("model")
+    assert np.array_equal(QLearning.load("model", epsilon=0.1).q_table, saved.q_table)

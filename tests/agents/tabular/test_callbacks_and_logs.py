@@ -12,9 +12,7 @@ from stable_baselines3.common.monitor import Monitor, load_results
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rlnotes_agents import QLearning, Sarsa
-from tests.helpers import CLIFF, LINE, MAZE, Recorder, callback_for
-
-both_drivers = pytest.mark.parametrize("driver", ["compiled", "stepwise"])
+from tests.helpers import CLIFF, LINE, MAZE, Recorder, both_drivers, callback_for
 
 
 def with_driver(driver, *others):

@@ -30,13 +30,12 @@ from tests.helpers import (
     OUR_IDS,
     TABULAR_AGENTS,
     Recorder,
+    both_drivers,
     callback_for,
+    every_tabular_agent,
     random_mdps,
     task,
 )
-
-every_agent = pytest.mark.parametrize("agent_class", TABULAR_AGENTS)
-both_drivers = pytest.mark.parametrize("driver", ["compiled", "stepwise"])
 
 
 def assert_same_run(one, other):
@@ -45,7 +44,7 @@ def assert_same_run(one, other):
     assert one.history.returns == pytest.approx(other.history.returns, abs=1e-5)
 
 
-@every_agent
+@every_tabular_agent
 @pytest.mark.parametrize("env_id", [*OUR_IDS, "FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"])
 def test_both_drivers_give_the_same_table(agent_class, env_id, capsys):
     compiled = agent_class(env=env_id, seed=1, verbose=1).learn(5000)
@@ -84,7 +83,7 @@ def test_a_subprocess_gives_the_same_table_and_its_masks():
     assert_same_run(remote, Sarsa(env=make_vec_env("Taxi-v4", 2), seed=0).learn(1500))
 
 
-@every_agent
+@every_tabular_agent
 @both_drivers
 def test_two_calls_give_the_table_of_one(agent_class, driver):
     def agent():
@@ -98,7 +97,7 @@ def test_two_calls_give_the_table_of_one(agent_class, driver):
         )
 
 
-@every_agent
+@every_tabular_agent
 @both_drivers
 def test_exactly_as_many_steps_or_episodes_as_asked(agent_class, driver):
     model = agent_class(env=MAZE, seed=0)
@@ -235,7 +234,7 @@ def test_a_wrappers_masks_overrule_the_environments(wrap):
     assert model.action_probabilities(0)[[0, 3]].tolist() == [0, 0]
 
 
-@every_agent
+@every_tabular_agent
 @pytest.mark.parametrize("reward", [float("nan"), float("inf"), 1e39])
 def test_a_bad_reward_names_the_step_and_poisons_nothing(agent_class, reward):
     rewards = iter([0.0] * 16 + [reward])
@@ -261,3 +260,14 @@ def test_the_rule_gives_the_same_table_as_plain_python():
     )
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)
     assert np.array_equal(np.fromfile("table"), SarsaLambda(env=CLIFF, seed=0).learn(300).q_table.ravel())
+
+
+def test_a_users_callback_that_plays_in_the_training_environment_leaves_no_false_transition():
+    def play(callback):
+        if callback.n_calls % 50 == 0:
+            callback.training_env.reset()
+
+    env = gym.make(CLIFF)
+    model = QLearning(env=env, learning_rate=1, gamma=0, epsilon=1, seed=0).learn(3000, Recorder(play))
+    visited = model.visits > 0
+    assert np.array_equal(model.q_table[visited], env.unwrapped.mdp.expected_rewards[visited])

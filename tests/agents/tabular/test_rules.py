@@ -7,30 +7,29 @@ from hypothesis import given, settings
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
-from rlnotes_agents import QLearning, Sarsa, SarsaLambda, TabularAgent, evaluate_exact
-from rlnotes_agents.tabular.rules import best_value
+from rlnotes_agents import QLearning, Sarsa, SarsaLambda, evaluate_exact
 from tests.helpers import (
     CLIFF,
+    GRID,
     LINE,
     MAZE,
     OUR_IDS,
-    TABULAR_AGENTS,
     Recorder,
+    both_drivers,
     callback_for,
+    every_tabular_agent,
     optimal_values_by_linear_program,
     random_mdps,
     task,
 )
 
-every_agent = pytest.mark.parametrize("agent_class", TABULAR_AGENTS)
-both_drivers = pytest.mark.parametrize("driver", ["compiled", "stepwise"])
 # Only the step to the right is legal, so the walk is straight whatever ε is.
 ONE_WAY_LINE = [{1: [(1, cell + 1, float(cell == 4), cell == 4)]} for cell in range(5)] + [
     {0: [(1, 5, 0, True)]}
 ]
 
 
-@every_agent
+@every_tabular_agent
 @both_drivers
 def test_a_time_limit_is_not_an_end(agent_class, driver):
     model = agent_class(
@@ -40,14 +39,14 @@ def test_a_time_limit_is_not_an_end(agent_class, driver):
     assert set(model.history.lengths) == {5}
 
 
-@every_agent
+@every_tabular_agent
 @both_drivers
 def test_an_end_is_not_bootstrapped(agent_class, driver):
     model = agent_class(env=LINE, initial_q=100, learning_rate=1, epsilon=1, seed=0)
     assert model.learn(total_episodes=1, callback=callback_for(driver)).q_table[4, 1] == 1
 
 
-@every_agent
+@every_tabular_agent
 @pytest.mark.parametrize("wrap", [lambda venv: venv, VecMonitor])
 def test_the_update_uses_the_last_observation_of_an_episode(agent_class, wrap):
     table = [[[(1, 1, 0, False)]] * 2] * 2
@@ -56,7 +55,7 @@ def test_the_update_uses_the_last_observation_of_an_episode(agent_class, wrap):
     assert model.learn(40).q_table[0].tolist() == [4, 4]
 
 
-@every_agent
+@every_tabular_agent
 def test_ties_are_random_while_learning_and_fixed_when_deterministic(agent_class):
     model = agent_class(env=CLIFF, learning_rate=0, epsilon=0, seed=0).learn(200_000)
     assert model.visits[36] / model.visits[36].sum() == pytest.approx([0.25] * 4, abs=0.01)
@@ -145,7 +144,7 @@ def test_sarsa_lambda_at_zero_is_sarsa():
     assert np.array_equal(traced.q_table, Sarsa(env=CLIFF, seed=3).learn(50_000).q_table)
 
 
-@every_agent
+@every_tabular_agent
 @both_drivers
 def test_a_forbidden_action_is_left_out_of_the_target(agent_class, driver):
     env = task([[[(1, 1, 0, False)]] * 2, [[(1, 1, 2, True)]] * 2], legal=[[True, False], [True, False]])
@@ -183,7 +182,7 @@ def test_q_learning_with_its_defaults_has_no_regret(env_id):
     assert evaluate_exact(QLearning(env=env_id, seed=0).learn(1e6)).regret == 0
 
 
-@every_agent
+@every_tabular_agent
 def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task(agent_class):
     model = agent_class(env=CLIFF, seed=0)
     for call in range(20):
@@ -200,14 +199,19 @@ def test_diverging_traces_stop_the_run_while_the_table_is_finite():
     assert np.isfinite(model.q_table).all()
 
 
-@both_drivers
-def test_a_copied_rule_runs_as_the_original(driver):
-    class Copy(TabularAgent):
-        @staticmethod
-        def update(agent, step):
-            q, s, a = agent.q, step.state, step.action
-            future = 0.0 if step.terminated else best_value(agent, step.next_state)
-            q[s, a] += step.alpha * (step.reward + agent.gamma * future - q[s, a])
+@pytest.mark.parametrize("change", ["environment", "table"])
+def test_the_default_rate_follows_a_change_after_a_long_run(change):
+    model = QLearning(env=gym.make(GRID, layout=["S...G", ".....", "....."], step_reward=-1), seed=0).learn(
+        1e7
+    )
+    if change == "table":
+        model.q_table[:] = 0
+    else:
+        model.set_env(gym.make(GRID, layout=["S..#G", "...#.", "....."], step_reward=-1))
+    assert evaluate_exact(model.learn(1e5)).regret == 0
 
-    own = Copy(env=CLIFF, seed=0).learn(3000, callback_for(driver))
-    assert np.array_equal(own.q_table, QLearning(env=CLIFF, seed=0).learn(3000).q_table)
+
+def test_copied_parameters_are_not_washed_out_by_the_default_rate():
+    pupil = QLearning(env="FrozenLake-v1", epsilon=0.1, seed=0)
+    pupil.set_parameters(QLearning(env="FrozenLake-v1", seed=0).learn(2e6).get_parameters())
+    assert evaluate_exact(pupil.learn(5000, reset_num_timesteps=False)).regret < 0.02

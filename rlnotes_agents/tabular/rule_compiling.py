@@ -1,0 +1,153 @@
+"""Make a rule callable from compiled code, be it ours or a user's."""
+
+import inspect
+import linecache
+import random
+import re
+from collections.abc import Callable, Hashable
+from functools import cache
+from types import CellType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.core.errors import NumbaError
+
+from rlnotes_agents.common.compiling import checked, inlined, is_shipped
+from rlnotes_agents.tabular.rules import Agent, Index, Step
+
+Rule = Callable[[Agent, Step], None]
+
+_EXAMPLE_STEP = Step(0, Index(0), Index(0), 0.0, Index(0), False, False, 0.0, 0.0, 0.0)
+_LIBRARIES = (
+    "rlnotes_agents.common.",
+    "rlnotes_agents.tabular.rules",
+    "rlnotes_agents.tabular.traces",
+    "numpy",
+    "numba",
+)
+
+
+class RuleError(TypeError):
+    """A rule cannot be compiled."""
+
+
+class CompilableRule(NamedTuple):
+    update: Rule
+    name: str
+    is_shipped: bool
+
+
+_own_rules: dict[Hashable, CompilableRule] = {}
+
+
+def compilable(update: Any, agent: Agent) -> CompilableRule:
+    if not isinstance(update, FunctionType):
+        raise RuleError("update(agent, step) must be a plain function. Put @staticmethod above it.")
+    if shipped := _shipped(update, update.__code__):
+        return shipped
+    if numba.config.DISABLE_JIT:
+        return CompilableRule(update, "own", False)
+    # numba freezes what a function reads from outside, so each change of that needs a new compilation.
+    signature = (numba.typeof(agent), numba.typeof(_EXAMPLE_STEP))
+    key = (_contents(update), signature)
+    if key not in _own_rules:
+        _own_rules[key] = CompilableRule(_compile(update, signature), "own", False)
+    return _own_rules[key]
+
+
+@cache
+def _shipped(update: FunctionType, code: object) -> CompilableRule | None:
+    """:param code: A notebook's autoreload swaps a function's code in place."""
+    name = update.__qualname__.replace(".", "_")
+    return CompilableRule(inlined(update), name, True) if is_shipped(update) else None
+
+
+def _compile(update: FunctionType, signature: tuple[Any, ...]) -> Rule:
+    """Only a rule that makes arrays gets numba's runtime, which is several times slower."""
+    for makes_arrays in (False, True):
+        twin = _twin(update, makes_arrays, {})
+        try:
+            _type_check(twin, signature)
+        except NumbaError as error:
+            failure = str(error)
+        else:
+            return twin
+    raise RuleError(_explain(update, failure))
+
+
+def _type_check(rule: Rule, signature: tuple[Any, ...]) -> None:
+    def call(agent: Agent, step: Step) -> None:
+        rule(agent, step)
+
+    numba.njit(signature)(call)
+
+
+def _outside_values(function: FunctionType) -> dict[str, Any]:
+    read = {
+        name: function.__globals__[name]
+        for name in function.__code__.co_names
+        if name in function.__globals__
+    }
+    return read | inspect.getclosurevars(function).nonlocals  # type: ignore[operator, no-any-return]
+
+
+def _is_helper(value: object) -> bool:
+    return isinstance(value, FunctionType) and not value.__module__.startswith(_LIBRARIES)
+
+
+def _twin(function: FunctionType, makes_arrays: bool, twins: dict[FunctionType, Rule]) -> Rule:
+    """A compilable copy, which calls such copies of the user's other functions."""
+    if function not in twins:
+        code, outside = function.__code__, _outside_values(function)
+        if any(
+            value is random or value is np.random or (value is np and "random" in code.co_names)
+            for value in outside.values()
+        ):
+            raise RuleError(
+                f"{function.__qualname__} draws numbers that no seed would reach. "
+                "Use uniform(agent), from rlnotes_agents.tabular.rules."
+            )
+        names, cells = dict(function.__globals__), {name: CellType() for name in code.co_freevars}
+        copy = FunctionType(code, names, None, function.__defaults__, tuple(cells.values()))
+        twins[function] = checked(copy, makes_arrays)
+        for name, value in outside.items():
+            usable = _twin(value, makes_arrays, twins) if _is_helper(value) else value
+            if name in cells:
+                cells[name].cell_contents = usable
+            else:
+                names[name] = usable
+    return twins[function]
+
+
+def _contents(value: Any, names: tuple[str, ...] = (), seen: tuple[object, ...] = ()) -> Hashable:
+    """Equal for two values only if compiled code would find the same in them."""
+    if any(value is earlier for earlier in seen):
+        return id(value)
+    if _is_helper(value):
+        parts = (*_outside_values(value).values(), value.__defaults__)
+        return value.__code__, *(_contents(part, value.__code__.co_names, (*seen, value)) for part in parts)
+    if isinstance(value, ModuleType):
+        return id(value), *(_contents(vars(value).get(name), names, (*seen, value)) for name in names)
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, value.tobytes()
+    if isinstance(value, tuple):
+        return tuple(map(_contents, value))
+    return (type(value), value) if isinstance(value, Hashable) else id(value)
+
+
+def _explain(update: FunctionType, message: str) -> str:
+    """numba's message nests a hundred lines. The innermost cause and place are the ones that help."""
+    message = re.sub(r"\x1b\[[0-9;]*m", "", message)
+    causes = re.findall(r"Failed in nopython mode pipeline.*\n\s*(.+)", message)
+    places = re.findall(r'File "(.+)", line (\d+):', message)
+    own = [place for place in places if not re.search(r"numba[/\\]|rlnotes_agents[/\\]", place[0])]
+    code = update.__code__
+    file, line = own[0] if own else (code.co_filename, code.co_firstlineno)
+    cause = re.sub(r" of type (Agent|Step)\(.*", r" of \1", causes[-1] if causes else message.splitlines()[0])
+    source = linecache.getline(file, int(line)).strip()
+    return (
+        f'{update.__qualname__} cannot be compiled.\n  File "{file}", line {line}\n    {source}\n{cause}\n'
+        "A rule can use numbers, tuples, NumPy arrays and functions of these. "
+        "With NUMBA_DISABLE_JIT=1 it runs as plain Python."
+    )
