@@ -63,6 +63,18 @@ def values_of(chain: Chain, gamma: float) -> Vector:
     return values
 
 
+def gains_of(chain: Chain) -> Vector:
+    """The mean reward of a step in the long run, from each state. After an end it is 0."""
+    classes, is_endless = endless_classes(chain)
+    gains = np.zeros(len(classes))
+    if is_endless.any():
+        gains[is_endless] = _average_rewards(chain.part(is_endless), classes[is_endless])
+    if not is_endless.all():
+        passing = ~is_endless
+        gains[passing] = _solve(chain.part(passing).transitions, np.asarray(chain.transitions @ gains)[passing])
+    return gains
+
+
 def endless_classes(chain: Chain) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
     """Each state's communicating class, and whether the chain stays in that class for ever."""
     n_classes, classes = connected_components(chain.transitions, connection="strong")

@@ -9,6 +9,7 @@ import torch
 from stable_baselines3.common.policies import BasePolicy
 from torch import Tensor
 
+from rlnotes_agents.common.optimizer_step import quickest_step
 from rlnotes_agents.common.tape import Arrays, Taped, is_small
 
 
@@ -31,7 +32,7 @@ class Descent:
         parts = self._gradient.split(sizes)  # type: ignore[no-untyped-call]
         self._parts = [part.view_as(each) for part, each in zip(parts, self._parameters, strict=True)]
         self._differentiate = Taped(self._loss_and_gradient, policy, [loss, *methods])
-        _prefer_fused(policy.optimizer)
+        self._step_optimizer = quickest_step(policy)
 
     def step(self, *arguments: Any, max_norm: float) -> Arrays:
         """Descend `loss(*arguments)`, with the gradient clipped as by torch. Returns what `loss` does."""
@@ -44,7 +45,7 @@ class Descent:
         for parameter, part in zip(self._parameters, self._parts, strict=True):
             if parameter.grad is not part:
                 parameter.grad = part
-        self._policy.optimizer.step()
+        self._step_optimizer()
         return results
 
     def _loss_and_gradient(self, *arguments: Any) -> Sequence[Tensor]:
@@ -77,8 +78,3 @@ def threads_for(network: torch.nn.Module) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _prefer_fused(optimizer: torch.optim.Optimizer) -> None:
-    if type(optimizer) in (torch.optim.Adam, torch.optim.AdamW):
-        for group in optimizer.param_groups:
-            if group["fused"] is None and group["foreach"] is None and group["params"][0].is_cpu:
-                group["fused"] = True

@@ -1,13 +1,15 @@
 """Score an agent exactly, from the task's model."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv
 
 from rlnotes_agents.common.bellman import as_probabilities, optimal_actions
-from rlnotes_agents.common.chains import Chain, Vector, reachable, return_within, values_of
+from rlnotes_agents.common.chains import Chain, Vector, gains_of, reachable, return_within, values_of
 from rlnotes_agents.common.known_tasks import UnknownTaskError, task_of
 from rlnotes_agents.common.predicting import check_spaces, environment_for, probabilities_of
 from rlnotes_envs import FiniteMDP
@@ -15,11 +17,13 @@ from rlnotes_envs.checks import number
 
 # A network has a one-hot input for each observation, so a batch takes this many numbers.
 NUMBERS_PER_BATCH = 20_000_000
+# The best policy at a discount this close to 1 has the best average reward.
+DISCOUNT_FOR_AVERAGE_REWARD = 1 - 1e-7
 
 
 class ExactScore(NamedTuple):
     value: float
-    """The expected return from the start, discounted, with no time limit."""
+    """The expected return from the start, discounted, with no time limit; or the average reward."""
     optimal: float
     """The best value that an agent which sees the true state can have."""
     regret: float
@@ -45,15 +49,19 @@ def evaluate_exact(
             f"This environment cannot be scored exactly, because {reason}. Use SB3's evaluate_policy()."
         ) from None
     check_spaces(model, env)
-    gamma = number("gamma", getattr(model, "gamma", None) if gamma is None else gamma, 0, 1)
-
     chain, start = _from_start(mdp, _policy_of(model, mdp, deterministic))
-    value = _start_value(chain, start, gamma)
-    best = as_probabilities(optimal_actions(mdp, gamma), mdp.n_actions)
-    optimal = _start_value(*_from_start(mdp, best), gamma)
+    worth: Callable[[Chain], Vector]
+    if gamma is None and getattr(model, "average_reward", False):
+        gamma, worth = DISCOUNT_FOR_AVERAGE_REWARD, gains_of
+    else:
+        gamma = number("gamma", getattr(model, "gamma", None) if gamma is None else gamma, 0, 1)
+        worth = partial(values_of, gamma=gamma)
+    value = _at_start(worth(chain), start)
+    best_chain, best_start = _from_start(mdp, as_probabilities(optimal_actions(mdp, gamma), mdp.n_actions))
+    optimal = _at_start(worth(best_chain), best_start)
     # Two best policies have the same value, but not the same rounding errors.
     regret = 0.0 if math.isclose(value, optimal, rel_tol=1e-11) else optimal - value
-    episode_return = return_within(chain, start, time_limit) if time_limit else _start_value(chain, start, 1)
+    episode_return = return_within(chain, start, time_limit) if time_limit else _at_start(values_of(chain, 1), start)
     return ExactScore(value, optimal, regret, episode_return)
 
 
@@ -76,6 +84,6 @@ def _from_start(mdp: FiniteMDP, policy: Vector) -> tuple[Chain, Vector]:
     return chain.part(states), mdp.start[states]
 
 
-def _start_value(chain: Chain, start: Vector, gamma: float) -> float:
+def _at_start(values: Vector, start: Vector) -> float:
     with np.errstate(invalid="ignore"):
-        return float(start[start > 0] @ values_of(chain, gamma)[start > 0])
+        return float(start[start > 0] @ values[start > 0])

@@ -12,27 +12,22 @@ def combine(value: Tensor, advantages: Tensor) -> Tensor:
 
 
 class DuelingHead(nn.Module):
-    def __init__(self, value: nn.Module, advantage: nn.Module) -> None:
+    def __init__(self, n_features: int, n_actions: int) -> None:
         super().__init__()
-        self.value, self.advantage = value, advantage
+        self.value, self.advantage = nn.Linear(n_features, 1), nn.Linear(n_features, n_actions)
 
     def forward(self, features: Tensor) -> Tensor:
         return combine(self.value(features), self.advantage(features))
 
 
 def make_dueling(policy: DQNPolicy) -> None:
-    """Split the last hidden layer and the output into a stream for V and a stream for A."""
+    """Replace the output layer by one for V and one for A."""
     layers = getattr(policy.q_net, "q_net", None)
     if not (isinstance(layers, nn.Sequential) and isinstance(layers[-1], nn.Linear)):
         raise TypeError(
             "dueling=True needs a Q-network whose q_net is a Sequential that ends in a Linear layer."
         )
-    split = [index for index, layer in enumerate(layers) if isinstance(layer, nn.Linear)][-2:][0]
-    trunk, advantage = list(layers)[:split], list(layers)[split:]
-    value = [*copy.deepcopy(advantage[:-1]), nn.Linear(layers[-1].in_features, 1)]
-    if isinstance(value[0], nn.Linear):
-        value[0].reset_parameters()
-    policy.q_net.q_net = nn.Sequential(*trunk, DuelingHead(nn.Sequential(*value), nn.Sequential(*advantage)))
+    layers[-1] = DuelingHead(layers[-1].in_features, layers[-1].out_features)
     policy.q_net_target.q_net = copy.deepcopy(policy.q_net.q_net).eval()
     rate = policy.optimizer.defaults["lr"]
     policy.optimizer = policy.optimizer_class(policy.q_net.parameters(), lr=rate, **policy.optimizer_kwargs)  # type: ignore[call-arg]

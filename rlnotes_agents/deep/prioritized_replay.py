@@ -34,7 +34,7 @@ class PrioritizedReplayBuffer(ReplayBuffer):
         """A new transition gets the top priority, so that it is soon replayed."""
         first = self.pos * self.n_envs
         super().add(*args, **kwargs)
-        self.tree.set(range(first, first + self.n_envs), [self.tree.largest or 1.0] * self.n_envs)
+        self.tree.set_to_top(first, self.n_envs)
 
     def draw(self, count: int, generator: np.random.Generator) -> Slots:
         """One from each of `count` equal parts of the total priority."""

@@ -57,11 +57,10 @@ class ReplayBuffer(buffers.ReplayBuffer):
     def draw(self, count: int, generator: np.random.Generator) -> Slots:
         if not self.size():
             raise ValueError("The replay buffer is empty.")
-        if not (self.full and self.optimize_memory_usage):
-            return generator.integers(self.size() * self.n_envs, size=count)
-        # The row at `pos` has lost its observation to the latest transition.
-        n_slots = self.buffer_size * self.n_envs
-        return (generator.integers(self.n_envs, n_slots, count) + self.pos * self.n_envs) % n_slots
+        # With optimize_memory_usage, the row at `pos` has lost its observation to the latest transition.
+        skips_a_row = self.full and self.optimize_memory_usage
+        slots = (generator.random(count) * ((self.size() - skips_a_row) * self.n_envs)).astype(np.int64)
+        return (slots + (self.pos + 1) * self.n_envs) % self.rewards.size if skips_a_row else slots
 
     def gather(self, slots: Slots, env: VecNormalize | None = None) -> Batch:
         lasts, discounts = slots, self.gamma

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlnotes_agents.common.compiling import kernel
+from rlnotes_agents.common.compiling import inlined, kernel
 
 
 class SumTree:
@@ -31,10 +31,6 @@ class SumTree:
     def least(self) -> float:
         return self._extremes.item(1, 0)
 
-    @property
-    def largest(self) -> float:
-        return self._extremes.item(1, 1)
-
     def set(self, indices: ArrayLike, priorities: ArrayLike) -> None:
         """If an index comes twice, its last priority counts."""
         indices, priorities = np.array(indices, np.int64, ndmin=1), np.array(priorities, np.float64, ndmin=1)
@@ -45,6 +41,12 @@ class SumTree:
                 f"Each index must be below {self.capacity:,}, with a finite priority of 0 or more."
             )
 
+    def set_to_top(self, first: int, count: int) -> None:
+        """Give a run of indices the largest priority so far, or 1 in an empty tree."""
+        if not 0 <= first <= first + count <= self.capacity:
+            raise ValueError(f"Each index must be below {self.capacity:,}.")
+        _set_to_top(self._sums, self._extremes, first, count)
+
     def find(self, shares: NDArray[np.float64]) -> NDArray[np.int64]:
         """For each share of the total, in [0, 1), the index at which the running sum passes it."""
         if self.total == 0:
@@ -52,6 +54,26 @@ class SumTree:
         nodes = np.empty(len(shares), np.int64)
         _find(self._sums, shares * self.total, nodes)
         return nodes
+
+
+@inlined
+def _set_one(sums: NDArray[np.float64], extremes: NDArray[np.float64], index: int, priority: float) -> None:
+    node = len(sums) // 2 + index
+    sums[node] = extremes[node, 0] = extremes[node, 1] = priority
+    while node > 1:
+        node //= 2
+        left, right = np.uint64(2 * node), np.uint64(2 * node + 1)
+        sums[node] = sums[left] + sums[right]
+        least = min(extremes[left, 0], extremes[right, 0])
+        extremes[node, 0] = least if least > 0 else max(extremes[left, 0], extremes[right, 0])
+        extremes[node, 1] = max(extremes[left, 1], extremes[right, 1])
+
+
+@kernel
+def _set_to_top(sums: NDArray[np.float64], extremes: NDArray[np.float64], first: int, count: int) -> None:
+    top = extremes[1, 1] or 1.0
+    for index in range(first, first + count):
+        _set_one(sums, extremes, index, top)
 
 
 @kernel
@@ -65,15 +87,7 @@ def _set(
     for index, priority in zip(indices, priorities):  # noqa: B905 - numba has no strict
         if not (0 <= index < capacity and 0 <= priority < np.inf):
             return False
-        node = len(sums) // 2 + index
-        sums[node] = extremes[node, 0] = extremes[node, 1] = priority
-        while node > 1:
-            node //= 2
-            left, right = np.uint64(2 * node), np.uint64(2 * node + 1)
-            sums[node] = sums[left] + sums[right]
-            least = min(extremes[left, 0], extremes[right, 0])
-            extremes[node, 0] = least if least > 0 else max(extremes[left, 0], extremes[right, 0])
-            extremes[node, 1] = max(extremes[left, 1], extremes[right, 1])
+        _set_one(sums, extremes, index, priority)
     return True
 
 

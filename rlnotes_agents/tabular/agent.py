@@ -27,12 +27,9 @@ from rlnotes_agents.tabular.stepwise_driver import StepwiseDriver
 from rlnotes_envs.checks import number, one_of
 
 DEFAULT_EPSILON = Curve.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.5))
-# The least step size, and the visits after which the first has halved.
-RATES_BY_VISITS = {
-    "auto": (Curve(0.0001), 30.0),
-    "1/n": (Curve(0.0), 1.0),
-}
-VISITS_KEPT = 270  # At which "auto" is 0.1.
+AUTO_HALVING_VISITS = 30.0
+AUTO_LEAST_RATE = Curve(0.0001)
+VISITS_KEPT = 270  # At which "auto" has fallen to a tenth.
 
 
 class TabularAgent(TableAgent):
@@ -182,16 +179,18 @@ class TabularAgent(TableAgent):
 
     def _check_settings(self) -> None:
         number("gamma", self.gamma, 0, 1)
-        rate: Any = self.learning_rate
-        if isinstance(rate, str):
-            rate, halving = RATES_BY_VISITS[
-                one_of("learning_rate", rate, RATES_BY_VISITS, "a number, a schedule")
-            ]
-        else:
-            rate, halving = Curve.of("learning_rate", rate, high=1), 0.0
-        self.lr_schedule = rate
-        self._curves = rate, halving, Curve.of("epsilon", self.epsilon, high=1)
         self.rule_settings()
+        if not isinstance(self.learning_rate, str):
+            rate, by_visits = Curve.of("learning_rate", self.learning_rate, high=1), (0.0, 0.0)
+        elif one_of("learning_rate", self.learning_rate, ("auto", "1/n"), "a number, a schedule") == "auto":
+            rate, by_visits = AUTO_LEAST_RATE, (self._first_auto_rate(), AUTO_HALVING_VISITS)
+        else:
+            rate, by_visits = Curve(0.0), (1.0, 1.0)
+        self.lr_schedule = rate
+        self._curves = rate, by_visits, Curve.of("epsilon", self.epsilon, high=1)
+
+    def _first_auto_rate(self) -> float:
+        return 1.0
 
     @contextmanager
     def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:

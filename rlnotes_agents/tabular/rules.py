@@ -24,8 +24,8 @@ class Agent(NamedTuple):
     """What the class's `rule_settings` returns."""
     memory: Any
     """What the class's `rule_memory` returns."""
-    halving_visits: float
-    """If not 0, a pair's step size starts at 1 and has halved after this many visits."""
+    by_visits: tuple[float, float]
+    """A pair's first step size, and the visits after which it has halved. Zeros where visits don't count."""
     random_state: RandomState
     next_actions: NDArray[np.uint32]
     """For the drivers. A rule calls `next_action`."""
@@ -90,10 +90,10 @@ def uniform(agent: Agent) -> float:
 @inlined
 def step_size(agent: Agent, learning_rate: float, state: Index, action: Index) -> float:
     """α for any pair that has been visited."""
-    halving = agent.halving_visits
+    first, halving = agent.by_visits
     if halving == 0:
         return learning_rate
-    by_visits: float = halving / (halving + (agent.visits[state, action] - 1))
+    by_visits: float = first * halving / (halving + (agent.visits[state, action] - 1))
     return max(by_visits, learning_rate)
 
 

@@ -48,7 +48,7 @@ class Run:
     def resume(self, episodes: Episodes) -> None:
         model, self.episodes = self.model, episodes
         self._settings = self._read_settings(model)
-        learning_rate, halving_visits, epsilon = model._curves
+        learning_rate, by_visits, epsilon = model._curves
         self.rates = Rates(self.budget, read_only(learning_rate.values), read_only(epsilon.values))
         self.agent = Agent(
             model.q_table,
@@ -57,7 +57,7 @@ class Run:
             float(model.gamma),
             model.rule_settings(),
             episodes.memory,
-            halving_visits,
+            by_visits,
             model._random_state,
             episodes.next_actions,
             has_masks=True,

@@ -60,3 +60,7 @@ class SarsaLambda(TabularAgent):
 
     def rule_memory(self) -> Traces:
         return no_traces(self.n_envs, self.q_table.size)
+
+    def _first_auto_rate(self) -> float:
+        # A visit goes on to receive about 1 / (1 − λ) errors.
+        return max(1.0 - self.trace_decay, 0.05)
