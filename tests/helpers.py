@@ -6,7 +6,18 @@ import pytest
 from hypothesis import strategies as st
 from stable_baselines3.common.callbacks import BaseCallback
 
-from rlnotes_agents import QLearning, Sarsa, SarsaLambda
+from rlnotes_agents import (
+    DQN,
+    REINFORCE,
+    AdvantageActorCritic,
+    DoubleDQN,
+    DuelingDQN,
+    PrioritizedDQN,
+    QActorCritic,
+    QLearning,
+    Sarsa,
+    SarsaLambda,
+)
 from rlnotes_envs import FiniteMDP, TabularEnv, from_table
 
 CLIFF, MAZE, LINE, GRID = (
@@ -14,6 +25,8 @@ CLIFF, MAZE, LINE, GRID = (
 )
 OUR_IDS = sorted(env_id for env_id in gym.registry if env_id.startswith("rlnotes/"))
 TABULAR_AGENTS = [QLearning, Sarsa, SarsaLambda]
+DQN_AGENTS = [DQN, DoubleDQN, DuelingDQN, PrioritizedDQN]
+POLICY_AGENTS = [REINFORCE, QActorCritic, AdvantageActorCritic]
 every_tabular_agent = pytest.mark.parametrize("agent_class", TABULAR_AGENTS)
 both_drivers = pytest.mark.parametrize("driver", ["compiled", "stepwise"])
 
@@ -33,6 +46,24 @@ class Recorder(BaseCallback):
     def _on_step(self):
         self.seen.append(self.look(self))
         return True
+
+
+class Target(gym.Env):
+    """One step, which pays −(action − observation)². So the best action is the observation, for a return of 0."""
+
+    observation_space = gym.spaces.Box(-1, 1, (1,))
+
+    def __init__(self, bound=2.0):
+        self.action_space = gym.spaces.Box(-bound, bound, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.target = self.np_random.uniform(-1, 1, 1).astype(np.float32)
+        return self.target, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.target, -float((action - self.target)[0] ** 2), True, False, {}
 
 
 def callback_for(driver):

@@ -71,7 +71,9 @@ def gains_of(chain: Chain) -> Vector:
         gains[is_endless] = _average_rewards(chain.part(is_endless), classes[is_endless])
     if not is_endless.all():
         passing = ~is_endless
-        gains[passing] = _solve(chain.part(passing).transitions, np.asarray(chain.transitions @ gains)[passing])
+        gains[passing] = _solve(
+            chain.part(passing).transitions, np.asarray(chain.transitions @ gains)[passing]
+        )
     return gains
 
 

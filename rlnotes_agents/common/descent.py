@@ -29,7 +29,7 @@ class Descent:
         # With all gradients in one tensor, their norm and their clipping are one operation each.
         sizes = [each.numel() for each in self._parameters]
         self._gradient = self._parameters[0].new_zeros(sum(sizes))
-        parts = self._gradient.split(sizes)  # type: ignore[no-untyped-call]
+        parts = self._gradient.split(sizes)
         self._parts = [part.view_as(each) for part, each in zip(parts, self._parameters, strict=True)]
         self._differentiate = Taped(self._loss_and_gradient, policy, [loss, *methods])
         self._step_optimizer = quickest_step(policy)
@@ -76,5 +76,3 @@ def threads_for(network: torch.nn.Module) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
-
-

@@ -61,7 +61,9 @@ def evaluate_exact(
     optimal = _at_start(worth(best_chain), best_start)
     # Two best policies have the same value, but not the same rounding errors.
     regret = 0.0 if math.isclose(value, optimal, rel_tol=1e-11) else optimal - value
-    episode_return = return_within(chain, start, time_limit) if time_limit else _at_start(values_of(chain, 1), start)
+    episode_return = (
+        return_within(chain, start, time_limit) if time_limit else _at_start(values_of(chain, 1), start)
+    )
     return ExactScore(value, optimal, regret, episode_return)
 
 

@@ -14,7 +14,11 @@ from rlnotes_agents.common.tape import Taped, has_hooks
 def quickest_step(policy: BasePolicy) -> Callable[[], object]:
     optimizer = policy.optimizer
     group, *others = optimizer.param_groups
-    if type(optimizer) not in (torch.optim.Adam, torch.optim.AdamW) or others or not group["params"][0].is_cpu:
+    if (
+        type(optimizer) not in (torch.optim.Adam, torch.optim.AdamW)
+        or others
+        or not group["params"][0].is_cpu
+    ):
         return optimizer.step
     if group["fused"] is None and group["foreach"] is None:
         group["fused"] = True

@@ -32,7 +32,9 @@ class Recorder(TorchDispatchMode):
             if operator._schema.is_mutable:
                 # torch's own functions parse their arguments in a fraction of an operator's time.
                 is_function = name == "cat" or name.startswith(("_fused_", "_foreach_"))
-                self.operations.append(partial(getattr(torch, name) if is_function else operator, *args, **kwargs))
+                self.operations.append(
+                    partial(getattr(torch, name) if is_function else operator, *args, **kwargs)
+                )
             elif not _is_view(operator, args, result):
                 self.operations.append(_writing_into(_detached(result), operator, args, kwargs))
         return result
@@ -73,7 +75,9 @@ def _writing_into(out: Any, operator: Any, args: Sequence[Any], kwargs: dict[str
     return compute_and_copy
 
 
-def _forms_with_out(out: Tensor, operator: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Iterator[Operation]:
+def _forms_with_out(
+    out: Tensor, operator: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Iterator[Operation]:
     """Quickest first."""
     name = operator.overloadpacket.__name__
     if name == "relu":

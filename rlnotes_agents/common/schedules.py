@@ -39,8 +39,8 @@ class Curve:
             return cls([float(schedule(remaining)) for remaining in _PROGRESS_REMAINING.tolist()])
         except (ArithmeticError, TypeError) as error:
             raise ValueError(
-                f"A schedule failed ({error}). It must return a number for the progress remaining, which falls "
-                "from 1 to 0 and is no count of steps or episodes."
+                f"A schedule failed ({error}). It must return a number for the progress remaining, which "
+                "falls from 1 to 0 and is no count of steps or episodes."
             ) from error
 
     def __call__(self, progress_remaining: float) -> float:

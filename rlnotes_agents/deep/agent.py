@@ -137,7 +137,7 @@ class DeepAgent(BaseAgent):
         self._copy_known_masks()
 
     @classmethod
-    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:  # type: ignore[override]
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         check_environment(env)
         check_observations(env.observation_space)
         check_actions(cls.__name__, env.action_space, cls.takes_continuous_actions)

@@ -32,7 +32,7 @@ class ActorCritic(PolicyGradient):
         """The critic's estimate for each row."""
 
     def train(self) -> None:
-        steps = Transition(*zip(*self._rollout, strict=True))  # type: ignore[arg-type]
+        steps: Any = Transition(*zip(*self._rollout, strict=True))
         self._rollout: list[Transition] = []
         next_observations, stopped = joined(steps.next_observations), np.array(steps.stopped)
         [next_values] = self._estimate(next_observations, self._next_actions(steps, next_observations))
@@ -43,14 +43,14 @@ class ActorCritic(PolicyGradient):
         returns = lambda_returns(rewards, next_values, stopped, gamma, self.gae_lambda).ravel()
         experience = Experience(
             joined(steps.observations), joined_masks(steps.legal), joined(steps.actions), returns
-        )  # type: ignore[arg-type]
+        )
         errors = self._descend(experience, share=1 / len(returns))
         if self.average_reward:
             self.mean_reward += self.average_reward_step * float(errors.mean())
             self.logger.record("train/mean_reward", self.mean_reward)
 
-    def _next_actions(self, steps: Transition, next_observations: Any) -> NDArray[Any] | None:
-        """For a critic that needs them."""
+    def _next_actions(self, steps: Any, next_observations: Any) -> NDArray[Any] | None:
+        """For a critic that needs them. `steps` is a Transition with a sequence in each field."""
         return None
 
     def _remember(self, transition: Transition) -> bool:

@@ -36,14 +36,15 @@ def write_buffer(file: File, buffer: ReplayBuffer) -> None:
 
 
 def read_buffer(file: File, make_buffer: Callable[[int, int], ReplayBuffer]) -> ReplayBuffer:
-    """:param make_buffer: Gives an empty buffer of the agent's kind, for a size and a number of environments."""
+    """:param make_buffer: Gives an empty buffer of the agent's kind, for a size and `n_envs`."""
     contents = checkpoint.read(file, KIND, {}).attributes
     try:
         buffer = make_buffer(contents["buffer_size"] * contents["n_envs"], contents["n_envs"])
         for name in ("observation_space", "action_space", "optimize_memory_usage"):
             if contents[name] != getattr(buffer, name):
                 raise CheckpointError(
-                    f"{checkpoint.name_of(file)} has the {name} {contents[name]}, and the agent {getattr(buffer, name)}."
+                    f"{checkpoint.name_of(file)} has the {name} {contents[name]}, "
+                    f"and the agent has {getattr(buffer, name)}."
                 )
         _fill(buffer, contents)
     except (KeyError, TypeError, IndexError, AttributeError) as error:

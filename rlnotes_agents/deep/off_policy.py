@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from rlnotes_agents.common.arguments import check_memory
 from rlnotes_agents.common.checkpoint import File
 from rlnotes_agents.common.greedy import epsilon_greedy, legal_values, sample
+from rlnotes_agents.common.predicting import mask_argument
 from rlnotes_agents.common.schedules import Curve
 from rlnotes_agents.common.tape import Taped
 from rlnotes_agents.deep.agent import DeepAgent
@@ -32,7 +33,7 @@ from rlnotes_envs.checks import number, whole_number
 _BYTES_BESIDES_OBSERVATIONS = 20 + 96
 
 
-class ReplayAgent(DeepAgent, sb3.DQN):  # type: ignore[misc]
+class ReplayAgent(DeepAgent, sb3.DQN):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = sb3.DQN.policy_aliases | {"MlpPolicy": DQNPolicy}
     takes_continuous_actions = False
     unused_hooks = (*DeepAgent.unused_hooks, "_store_transition", "_sample_action")
@@ -118,7 +119,7 @@ class ReplayAgent(DeepAgent, sb3.DQN):  # type: ignore[misc]
             setattr(self, name, whole_number(name, getattr(self, name), least))
         for name in ("tau", "exploration_initial_eps", "exploration_final_eps"):
             number(name, getattr(self, name), 0, 1)
-        self.train_freq = tuple(self.train_freq) if isinstance(self.train_freq, list) else self.train_freq  # type: ignore[unreachable]
+        self.train_freq = tuple(self.train_freq) if isinstance(self.train_freq, list) else self.train_freq
         self._convert_train_freq()
         self._frequency, unit = self.train_freq  # type: ignore[misc]
         self._counts_steps = unit == TrainFrequencyUnit.STEP
@@ -204,7 +205,7 @@ class ReplayAgent(DeepAgent, sb3.DQN):  # type: ignore[misc]
         self._note_masks(observations, legal)
         is_warming_up = self.num_timesteps < self.learning_starts
         if self._follows_own_predict and not is_warming_up:
-            return self.predict(observations, **({} if legal is None else {"action_masks": legal}))[0]
+            return self.predict(observations, **mask_argument(self, legal))[0]
         epsilon, random = 1 if is_warming_up else self.exploration_rate, self._generator.random
         explorers = [index for index in range(self.n_envs) if random() < epsilon]
         if len(explorers) == self.n_envs:

@@ -31,5 +31,5 @@ class DQNPolicy(dqn_policies.DQNPolicy):
         return QNetwork(**self._update_features_extractor(self.net_args)).to(self.device)
 
 
-class ActorCriticPolicy(policies.ActorCriticPolicy, QuickOneHot):  # type: ignore[misc]
+class ActorCriticPolicy(policies.ActorCriticPolicy, QuickOneHot):
     pass

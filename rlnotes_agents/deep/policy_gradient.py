@@ -36,7 +36,7 @@ class Experience(NamedTuple):
     returns: Any
 
 
-class PolicyGradient(DeepAgent, OnPolicyAlgorithm):  # type: ignore[misc]
+class PolicyGradient(DeepAgent, OnPolicyAlgorithm):
     """A softmax policy for Discrete actions, or a Gaussian one for a Box.
 
     :param ent_coef: The weight of a bonus for the policy's entropy.

@@ -54,5 +54,5 @@ class PrioritizedReplayBuffer(ReplayBuffer):
         self.tree = SumTree(self.tree.capacity)
 
 
-class PrioritizedDictReplayBuffer(PrioritizedReplayBuffer, DictReplayBuffer):  # type: ignore[misc]
+class PrioritizedDictReplayBuffer(PrioritizedReplayBuffer, DictReplayBuffer):
     pass

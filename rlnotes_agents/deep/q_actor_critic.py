@@ -7,7 +7,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
 from rlnotes_agents.deep.bootstrapping import ActorCritic
-from rlnotes_agents.deep.driver import Masks, Transition
+from rlnotes_agents.deep.driver import Masks
 from rlnotes_agents.deep.policy_gradient import Experience, joined, joined_masks
 from rlnotes_agents.deep.q_critic import DiscreteQ, give_q_critic
 
@@ -54,13 +54,13 @@ class QActorCritic(ActorCritic):
 
         return self._outputs(all_actions, observation)
 
-    def _next_actions(self, steps: Transition, next_observations: Any) -> NDArray[Any]:
+    def _next_actions(self, steps: Any, next_observations: Any) -> NDArray[Any]:
         """a′ is the action taken next, so the last one is chosen now, before the update."""
         self._committed: NDArray[Any] | None = super()._act(self._last_obs, self._last_legal)
         actions: NDArray[Any] = joined([*steps.actions[1:], self._committed])
         # At a time limit nothing is taken next, so the policy says what would have been.
-        if (cut := joined(steps.stopped) & ~joined(steps.terminated)).any():  # type: ignore[arg-type]
-            legal = joined_masks(steps.next_legal)  # type: ignore[arg-type]
+        if (cut := joined(steps.stopped) & ~joined(steps.terminated)).any():
+            legal = joined_masks(steps.next_legal)
             actions[cut] = self._distribution.sample(
                 self._forward(next_observations)[0], legal, self._generator
             )[cut]

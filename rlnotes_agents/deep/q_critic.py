@@ -1,5 +1,7 @@
 """The last layers of a critic that values an action in a state."""
 
+from typing import Any
+
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy
@@ -38,10 +40,11 @@ class ContinuousQ(nn.Module):
 
 
 def give_q_critic(policy: ActorCriticPolicy) -> None:
-    space, n_inputs = policy.action_space, policy.mlp_extractor.latent_dim_vf
+    space: Any = policy.action_space
+    n_inputs = policy.mlp_extractor.latent_dim_vf
     critic = (
         ContinuousQ(n_inputs, space) if isinstance(space, spaces.Box) else DiscreteQ(n_inputs, int(space.n))
-    )  # type: ignore[attr-defined]
+    )
     policy.value_net = critic  # type: ignore[assignment]
     rate = policy.optimizer.defaults["lr"]
     policy.optimizer = policy.optimizer_class(policy.parameters(), lr=rate, **policy.optimizer_kwargs)  # type: ignore[call-arg]

@@ -26,6 +26,7 @@ class REINFORCE(PolicyGradient):
     """
 
     default_log_interval = 10
+    _return_scale: RunningScale
 
     def returns_of(self, rewards: NDArray[Any]) -> NDArray[np.float32]:
         """Gₜ = rₜ + γ·Gₜ₊₁, for one episode."""

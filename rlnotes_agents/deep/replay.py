@@ -106,7 +106,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
         return ahead[np.arange(len(slots)), last_steps], rewards, powers[last_steps + 1]
 
 
-class DictReplayBuffer(ReplayBuffer, buffers.DictReplayBuffer):  # type: ignore[misc]
+class DictReplayBuffer(ReplayBuffer, buffers.DictReplayBuffer):
     pass
 
 

@@ -13,7 +13,7 @@ NEWEST_BATCH_SHARE = 0.05
 def lambda_returns(
     rewards: NDArray[Any], next_values: NDArray[Any], stopped: NDArray[np.bool_], gamma: float, decay: float
 ) -> NDArray[np.float32]:
-    """G = r + γ·((1 − λ)·V(s′) + λ·G′), for arrays with a row for each step and a column for each environment.
+    """G = r + γ·((1 − λ)·V(s′) + λ·G′), with a row for each step and a column for each environment.
 
     At λ = 0 this is the one-step target, and at λ = 1 the sum of the rewards up to the last row or the
     episode's stop, followed by the value there. `next_values` must be 0 after an end.

@@ -27,8 +27,8 @@ class WholeEpisodes:
                 self._under_way[env] = []
             elif len(episode) >= LONGEST_EPISODE:
                 raise ValueError(
-                    f"An episode has run for {LONGEST_EPISODE:,} steps, and REINFORCE learns only when one stops. "
-                    "Give the environment a time limit, or use an actor-critic."
+                    f"An episode has run for {LONGEST_EPISODE:,} steps, and REINFORCE learns only "
+                    "when one stops. Give the environment a time limit, or use an actor-critic."
                 )
         return len(self._finished)
 

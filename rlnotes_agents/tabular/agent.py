@@ -45,6 +45,7 @@ class TabularAgent(TableAgent):
     :param device: Accepted as in SB3. A table is always on the CPU.
     """
 
+    learning_rate: Any
     _random_state: RandomState
     _episodes: Episodes | None = None
 

@@ -89,7 +89,7 @@ def _outside_values(function: FunctionType) -> dict[str, Any]:
         for name in function.__code__.co_names
         if name in function.__globals__
     }
-    return read | inspect.getclosurevars(function).nonlocals  # type: ignore[operator, no-any-return]
+    return read | inspect.getclosurevars(function).nonlocals  # type: ignore[operator]
 
 
 def _is_helper(value: object) -> bool:
