@@ -7,7 +7,7 @@ from torch import Tensor
 from rlnotes_agents.deep.bootstrapping import ActorCritic
 from rlnotes_agents.deep.policy_gradient import Experience
 
-DEFAULT_RATE = LinearSchedule(start=0.001, end=0.0001, end_fraction=1)
+DEFAULT_RATE = LinearSchedule(start=0.002, end=0.00005, end_fraction=1)
 
 
 class AdvantageActorCritic(ActorCritic):
@@ -29,10 +29,11 @@ class AdvantageActorCritic(ActorCritic):
         policy: Any = "MlpPolicy",
         env: GymEnv | str | None = None,
         learning_rate: float | Schedule = DEFAULT_RATE,
-        n_steps: int = 32,
+        n_steps: int = 128,
         *,
-        gae_lambda: float = 1.0,
+        gae_lambda: float = 0.95,
+        ent_coef: float = 0.01,
         **kwargs: Any,
     ) -> None:
         self.n_steps, self.gae_lambda = n_steps, gae_lambda
-        super().__init__(policy, env, learning_rate, **kwargs)
+        super().__init__(policy, env, learning_rate, ent_coef=ent_coef, **kwargs)

@@ -15,7 +15,7 @@ from stable_baselines3.common.utils import get_device
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.agent import BaseAgent, Driver
-from rlnotes_agents.common.arguments import check_environment
+from rlnotes_agents.common.arguments import check_environment, check_policy
 from rlnotes_agents.common.budget import Budget
 from rlnotes_agents.common.checkpoint import File
 from rlnotes_agents.common.descent import Descent, NotFiniteError, threads_for
@@ -48,6 +48,7 @@ class DeepAgent(BaseAgent):
                 raise TypeError(
                     f"{type(self).__name__}.{name}() would never be called. Use a callback instead."
                 )
+        check_policy(type(self), policy)
         if env is None and kwargs.get("_init_setup_model", True):
             raise TypeError(f"{type(self).__name__} needs an environment: pass env=gym.make(...).")
         self._device_is_auto = kwargs.get("device", "auto") == "auto"
@@ -103,6 +104,7 @@ class DeepAgent(BaseAgent):
             ) from None
 
     def _set_learning_rate(self) -> None:
+        self._follow_learning_rate()
         rate = self.lr_schedule(self._current_progress_remaining)
         for group in self.policy.optimizer.param_groups:
             group["lr"] = rate
@@ -112,7 +114,10 @@ class DeepAgent(BaseAgent):
         number("gamma", self.gamma, 0, 1)
         if self.max_grad_norm != np.inf:
             number("max_grad_norm", self.max_grad_norm, 0)
-        # An assignment to either `learning_rate` or, as SB3's users write it, `lr_schedule` must take effect.
+        self._follow_learning_rate()
+
+    def _follow_learning_rate(self) -> None:
+        """An assignment to either `learning_rate` or, as SB3's users write it, `lr_schedule` takes effect."""
         if vars(self).get("_scheduled_rate") is not self.learning_rate:
             Curve.of("learning_rate", self.learning_rate)
             self._setup_lr_schedule()

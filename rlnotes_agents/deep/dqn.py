@@ -16,12 +16,13 @@ from rlnotes_envs.checks import flag, one_of
 
 # Where we differ from SB3, whose defaults are for millions of Atari frames.
 DEFAULTS = {
-    "learning_rate": LinearSchedule(start=0.002, end=0.0001, end_fraction=1),
+    "learning_rate": LinearSchedule(start=0.006, end=0.0001, end_fraction=1),
     "buffer_size": 100_000,
     "learning_starts": 1000,
-    "batch_size": 64,
-    "target_update_interval": 100,
-    "exploration_fraction": 0.2,
+    "batch_size": 256,
+    "gamma": 0.995,
+    "target_update_interval": 128,
+    "exploration_final_eps": 0.1,
 }
 
 

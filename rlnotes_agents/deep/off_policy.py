@@ -194,12 +194,17 @@ class ReplayAgent(DeepAgent, sb3.DQN):
                 f"The replay buffer is for {self.replay_buffer.n_envs} environments, not {self.n_envs}."
             )
         self.replay_buffer.device = self.device
-        if isinstance(self.replay_buffer, ReplayBuffer) and "gamma" not in self.replay_buffer_kwargs:
-            self.replay_buffer.gamma = self.gamma
+        self._follow_settings()
         self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
         self._forward = Taped(torch.no_grad()(lambda observations: [self.q_net(observations)]), self.policy)
         self._follows_own_predict = not type(self).predict.__module__.startswith("rlnotes_agents.")
         self._weights = [list(network.parameters()) for network in (self.q_net_target, self.q_net)]
+
+    def _follow_settings(self) -> None:
+        """Take up what the user or a callback has assigned."""
+        self._update_exploration_schedule()
+        if isinstance(self.replay_buffer, ReplayBuffer) and "gamma" not in self.replay_buffer_kwargs:
+            self.replay_buffer.gamma = self.gamma
 
     def _act(self, observations: Any, legal: Masks) -> NDArray[np.int64]:
         self._note_masks(observations, legal)
@@ -278,6 +283,7 @@ class ReplayAgent(DeepAgent, sb3.DQN):
         assert self.replay_buffer is not None
         updates = self.gradient_steps if self.gradient_steps >= 0 else self._rollout_steps * self.n_envs
         self._rollout_steps = self._rollout_episodes = 0
+        self._follow_settings()
         # After a load the buffer is empty, however many steps have been counted.
         has_enough = self.replay_buffer.full or self.replay_buffer.pos * self.n_envs >= self.learning_starts
         if updates and has_enough and self.num_timesteps > self.learning_starts:

@@ -7,13 +7,16 @@ from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy
 from torch import Tensor, nn
 
+from rlnotes_agents.deep.dueling import DuelingHead
+
 HIDDEN_UNITS = 64
 
 
 class DiscreteQ(nn.Module):
     def __init__(self, n_inputs: int, n_actions: int) -> None:
         super().__init__()
-        self.all_actions = nn.Linear(n_inputs, n_actions)
+        # With a plain layer, the action that is taken more rises faster, and so is taken more still.
+        self.all_actions = DuelingHead(n_inputs, n_actions)
 
     def forward(self, latent: Tensor, actions: Tensor) -> Tensor:
         return self.all_actions(latent).gather(1, actions[:, None])  # type: ignore[no-any-return]

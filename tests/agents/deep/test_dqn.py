@@ -160,6 +160,7 @@ def test_updates_and_target_copies_come_when_sb3s_do():
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The last trajectory")
 def test_scripts_for_sb3s_dqn_train_save_and_go_on(policy, make_env, settings):
     model = DQN(policy, make_env(), 0.001, 100, learning_starts=20, batch_size=8, seed=0, **settings).learn(
         130

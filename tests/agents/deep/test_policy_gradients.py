@@ -55,9 +55,9 @@ def test_the_mean_gradient_is_the_exact_one(agent_class, settings):
 
     with torch.no_grad():
         model.policy.action_net.weight.copy_(logits.T)
-        weight, bias = model.policy.value_net.parameters()
-        weight.copy_(q.T if agent_class is QActorCritic else values[None])
-        bias.zero_()
+        critic = [q.mean(dim=1)[None], 0, q.T, 0] if agent_class is QActorCritic else [values[None], 0]
+        for parameter, value in zip(model.policy.value_net.parameters(), critic, strict=True):
+            parameter.copy_(value)
     # An actor-critic averages over steps, of which an episode has two.
     steps_per_unit = 1 if agent_class is REINFORCE else 2
     estimate = steps_per_unit * mean_gradient(model, model.policy.action_net.weight, 16_000).T

@@ -1,0 +1,52 @@
+"""What the deep agents' final policies score. Settings were tuned on seeds from 1,000 up."""
+
+import multiprocessing
+import statistics
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import torch
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecNormalize, sync_envs_normalization
+
+import rlnotes_agents
+from benchmarks.measuring import Result, case
+from rlnotes_zoo.settings import tuned_agent
+
+
+def final_score(name, env_id, steps, seed):
+    """With default settings, or with the zoo's if `steps` is None."""
+    torch.set_num_threads(1)
+    if steps is None:
+        model, steps = tuned_agent(name, env_id, seed=seed)
+    else:
+        model = getattr(rlnotes_agents, name)(env=env_id, seed=seed)
+    model.learn(steps)
+    venv = make_vec_env(env_id, 20, seed=10_000)
+    if model.get_vec_normalize_env() is not None:
+        venv = VecNormalize(venv, training=False, norm_reward=False)
+        sync_envs_normalization(model.get_env(), venv)
+    return evaluate_policy(model, venv, 20 if env_id == "CartPole-v1" else 100)[0]
+
+
+def medians(runs, n_seeds):
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        started = [pool.map(partial(final_score, *run), range(n_seeds)) for *run, _ in runs]
+        for (name, env_id, _, least), results in zip(runs, started, strict=True):
+            scores = list(results)
+            median, each = statistics.median(scores), " ".join(f"{score:.0f}" for score in scores)
+            yield Result(f"{name}, {env_id}", each, "", f"{median:.1f}", f"≥ {least}", bool(median >= least))
+
+
+@case(long=True)
+def deep_defaults():
+    runs = [(name, "CartPole-v1", 50_000, 475) for name in ("DQN", "DoubleDQN", "DuelingDQN", "PrioritizedDQN")]
+    runs += [(name, "CartPole-v1", 300_000, 475) for name in ("REINFORCE", "QActorCritic", "AdvantageActorCritic")]
+    yield from medians(runs, 5)
+
+
+@case(long=True)
+def deep_tuned():
+    runs = [("DQN", "MountainCar-v0", None, -110), ("DQN", "Acrobot-v1", None, -85)]
+    yield from medians([*runs, ("AdvantageActorCritic", "Pendulum-v1", None, -200)], 3)
