@@ -41,8 +41,12 @@ def medians(runs, n_seeds):
 
 @case(long=True)
 def deep_defaults():
-    runs = [(name, "CartPole-v1", 50_000, 475) for name in ("DQN", "DoubleDQN", "DuelingDQN", "PrioritizedDQN")]
-    runs += [(name, "CartPole-v1", 300_000, 475) for name in ("REINFORCE", "QActorCritic", "AdvantageActorCritic")]
+    runs = [
+        (name, "CartPole-v1", 50_000, 475) for name in ("DQN", "DoubleDQN", "DuelingDQN", "PrioritizedDQN")
+    ]
+    runs += [
+        (name, "CartPole-v1", 300_000, 475) for name in ("REINFORCE", "QActorCritic", "AdvantageActorCritic")
+    ]
     yield from medians(runs, 5)
 
 

@@ -104,7 +104,10 @@ def deep_cnn_and_vec_env():
         ("a CNN on 84×84", "CnnPolicy", FakeImageEnv, 120),
         ("eight environments", "MlpPolicy", partial(make_vec_env, CARTPOLE, 8), 8000),
     ):
-        for own_class, stock_class, settings in ((DQN, sb3.DQN, replay), (AdvantageActorCritic, sb3.A2C, {"n_steps": 5})):
+        for own_class, stock_class, settings in (
+            (DQN, sb3.DQN, replay),
+            (AdvantageActorCritic, sb3.A2C, {"n_steps": 5}),
+        ):
             own, *stock = rates(
                 going_on(own_class, steps, make_env(), policy, **settings),
                 *on_each_thread_count(stock_class, steps, make_env, policy=policy, **settings),
@@ -116,7 +119,10 @@ def deep_cnn_and_vec_env():
 @case
 def prioritized_sampling():
     def drawing(size):
-        buffer, rng = PrioritizedReplayBuffer(size, spaces.Box(0, 1, (4,)), spaces.Discrete(2)), np.random.default_rng(0)
+        buffer, rng = (
+            PrioritizedReplayBuffer(size, spaces.Box(0, 1, (4,)), spaces.Discrete(2)),
+            np.random.default_rng(0),
+        )
         buffer.full = True
         buffer.update_priorities(np.arange(size), rng.exponential(size=size))
         return lambda seed: (lambda: [buffer.draw(32, rng) for _ in range(5000)], 5000)
@@ -128,7 +134,11 @@ def prioritized_sampling():
 class StopWhenSolved(BaseCallback):
     def __init__(self):
         super().__init__()
-        self.venv, self.seconds_evaluating, self.is_solved = make_vec_env(CARTPOLE, 10, seed=10_000), 0.0, False
+        self.venv, self.seconds_evaluating, self.is_solved = (
+            make_vec_env(CARTPOLE, 10, seed=10_000),
+            0.0,
+            False,
+        )
 
     def _on_step(self):
         started = time.perf_counter()
@@ -151,4 +161,6 @@ def cartpole_solved():
         times = [(seconds_to_solve(DQN, seed), seconds_to_solve(sb3.DQN, seed, **ZOO)) for seed in range(5)]
     own, stock = map(statistics.median, zip(*times, strict=True))
     peer = f"SB3 with RL Zoo's settings: {stock:.1f} s"
-    yield Result("CartPole solved", f"{own:.1f} s", peer, f"{stock / own:.1f}×", "≥ 5×", bool(stock / own >= 5))
+    yield Result(
+        "CartPole solved", f"{own:.1f} s", peer, f"{stock / own:.1f}×", "≥ 5×", bool(stock / own >= 5)
+    )

@@ -10,15 +10,18 @@ from rlnotes_agents.deep.bootstrapping import ActorCritic
 from rlnotes_agents.deep.driver import Masks
 from rlnotes_agents.deep.policy_gradient import Experience, joined, joined_masks
 from rlnotes_agents.deep.q_critic import DiscreteQ, give_q_critic
+from rlnotes_envs.checks import number
 
-DEFAULT_RATE = LinearSchedule(start=0.001, end=0.0001, end_fraction=1)
+DEFAULT_RATE = LinearSchedule(start=0.003, end=0.0001, end_fraction=1)
 
 
 class QActorCritic(ActorCritic):
     """A step's weight is a critic's Q(s,a), which learns from Sarsa's target: r + γ·Q(s′,a′).
 
     :param n_steps: The steps of each environment between updates.
-    :param gae_lambda: Above 0, the critic's target is Sarsa's λ-return over those steps.
+    :param gae_lambda: At 0 the target is Sarsa's, and above 0 its λ-return over those steps.
+    :param actor_rate_share: The actor's share of the learning rate. It believes whatever the critic says,
+        so it must learn more slowly.
     """
 
     def critic(self, features: Tensor, actions: Tensor | None) -> Tensor:
@@ -34,13 +37,16 @@ class QActorCritic(ActorCritic):
         policy: Any = "MlpPolicy",
         env: GymEnv | str | None = None,
         learning_rate: float | Schedule = DEFAULT_RATE,
-        n_steps: int = 32,
+        n_steps: int = 64,
         *,
-        gae_lambda: float = 0.0,
+        gamma: float = 0.98,
+        gae_lambda: float = 0.8,
+        max_grad_norm: float = np.inf,
+        actor_rate_share: float = 0.1,
         **kwargs: Any,
     ) -> None:
-        self.n_steps, self.gae_lambda = n_steps, gae_lambda
-        super().__init__(policy, env, learning_rate, **kwargs)
+        self.n_steps, self.gae_lambda, self.actor_rate_share = n_steps, gae_lambda, actor_rate_share
+        super().__init__(policy, env, learning_rate, gamma=gamma, max_grad_norm=max_grad_norm, **kwargs)
 
     def q_values(self, observation: Any) -> NDArray[np.float32]:
         """The critic's value of each discrete action."""
@@ -76,3 +82,11 @@ class QActorCritic(ActorCritic):
 
     def _adapt_policy(self) -> None:
         give_q_critic(self.policy)
+
+    def _set_learning_rate(self) -> None:
+        super()._set_learning_rate()
+        self.policy.optimizer.param_groups[0]["lr"] *= self.actor_rate_share
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        number("actor_rate_share", self.actor_rate_share, 0)

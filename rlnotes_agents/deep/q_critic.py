@@ -49,5 +49,12 @@ def give_q_critic(policy: ActorCriticPolicy) -> None:
         ContinuousQ(n_inputs, space) if isinstance(space, spaces.Box) else DiscreteQ(n_inputs, int(space.n))
     )
     policy.value_net = critic  # type: ignore[assignment]
+    # The optimiser's first group is the actor's own layers.
+    actor = [
+        *policy.action_net.parameters(),
+        *getattr(policy.mlp_extractor, "policy_net", nn.Identity()).parameters(),
+    ]
+    actor += [policy.log_std] if isinstance(space, spaces.Box) else []
+    groups = [{"params": actor}, {"params": [each for each in policy.parameters() if each not in set(actor)]}]
     rate = policy.optimizer.defaults["lr"]
-    policy.optimizer = policy.optimizer_class(policy.parameters(), lr=rate, **policy.optimizer_kwargs)  # type: ignore[call-arg]
+    policy.optimizer = policy.optimizer_class(groups, lr=rate, **policy.optimizer_kwargs)  # type: ignore[call-arg]

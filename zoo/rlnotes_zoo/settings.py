@@ -14,7 +14,9 @@ from rlnotes_agents.common.agent import BaseAgent
 
 def tuned_settings(agent: str, env_id: str) -> dict[str, Any]:
     folder = files("rlnotes_zoo") / "hyperparams"
-    everything = {file.name.removesuffix(".yml"): yaml.safe_load(file.read_text("utf-8")) for file in folder.iterdir()}
+    everything = {
+        file.name.removesuffix(".yml"): yaml.safe_load(file.read_text("utf-8")) for file in folder.iterdir()
+    }
     if env_id not in everything.get(agent, ()):
         known = "; ".join(f"{name} on {', '.join(tasks)}" for name, tasks in sorted(everything.items()))
         raise ValueError(f"There are no tuned settings for {agent} on {env_id}. There are for {known}.")

@@ -1,0 +1,14 @@
+CartPole-v1:
+  policy: MlpPolicy
+  n_timesteps: 300000
+
+Pendulum-v1:
+  policy: MlpPolicy
+  n_timesteps: 1000000
+  n_envs: 8
+  normalize: true
+  n_steps: 32
+  gamma: 0.95
+  gae_lambda: 0.9
+  ent_coef: 0.003
+  learning_rate: lin_0.002
