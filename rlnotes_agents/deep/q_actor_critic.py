@@ -37,12 +37,12 @@ class QActorCritic(ActorCritic):
         policy: Any = "MlpPolicy",
         env: GymEnv | str | None = None,
         learning_rate: float | Schedule = DEFAULT_RATE,
-        n_steps: int = 64,
+        n_steps: int = 32,
         *,
         gamma: float = 0.98,
-        gae_lambda: float = 0.8,
+        gae_lambda: float = 0.0,
         max_grad_norm: float = np.inf,
-        actor_rate_share: float = 0.1,
+        actor_rate_share: float = 0.05,
         **kwargs: Any,
     ) -> None:
         self.n_steps, self.gae_lambda, self.actor_rate_share = n_steps, gae_lambda, actor_rate_share

@@ -1,5 +1,6 @@
 """Tuned settings: a file for each agent in hyperparams/, in RL Zoo's format, read as data."""
 
+import ast
 from importlib.resources import files
 from typing import Any
 
@@ -7,6 +8,7 @@ import yaml
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from torch import nn
 
 import rlnotes_agents
 from rlnotes_agents.common.agent import BaseAgent
@@ -32,4 +34,16 @@ def tuned_agent(agent: str, env_id: str, **overrides: Any) -> tuple[BaseAgent, i
         venv = VecNormalize(venv, gamma=settings.get("gamma", 0.99))
     if isinstance(rate := settings.get("learning_rate"), str) and rate.startswith("lin_"):
         settings["learning_rate"] = LinearSchedule(float(rate.removeprefix("lin_")), 0, 1)
+    if isinstance(source := settings.get("policy_kwargs"), str):
+        settings["policy_kwargs"] = _value_of(ast.parse(source, mode="eval").body)
     return getattr(rlnotes_agents, agent)(env=venv, **settings), n_timesteps
+
+
+def _value_of(node: ast.expr) -> Any:
+    """RL Zoo runs such a string as Python. We read literals, `dict(...)` and the names of torch's layers."""
+    match node:
+        case ast.Call(func=ast.Name(id="dict"), args=[]):
+            return {keyword.arg: _value_of(keyword.value) for keyword in node.keywords}
+        case ast.Attribute(value=ast.Name(id="nn")):
+            return getattr(nn, node.attr)
+    return ast.literal_eval(node)

@@ -48,6 +48,7 @@ def test_updates_are_sb3s(n_steps, monkeypatch):
         "max_grad_norm": 0.5,
         "n_steps": n_steps,
         "learning_starts": 500,
+        "gamma": 0.99,
         "seed": 0,
     }
     own, stock = (
@@ -109,7 +110,7 @@ def test_a_loaded_run_keeps_its_optimiser_and_its_epsilon():
     )
     recorder = Recorder(lambda callback: callback.model.exploration_rate)
     loaded.learn(200, recorder, reset_num_timesteps=False)
-    assert set(recorder.seen) == {0.05}
+    assert set(recorder.seen) == {model.exploration_final_eps}
     assert next(iter(loaded.policy.optimizer.state.values()))["step"] == loaded._n_updates > model._n_updates
 
 

@@ -21,6 +21,7 @@ from tests.helpers import DQN_AGENTS, MAZE, POLICY_AGENTS, Recorder, Target
 
 def make(agent_class, env="CartPole-v1", **settings):
     early = {"learning_starts": 20, "target_update_interval": 30} if issubclass(agent_class, DQN) else {}
+    early |= {"n_steps": 16} if agent_class is AdvantageActorCritic else {}
     return agent_class(env=env, seed=0, **early | settings)
 
 

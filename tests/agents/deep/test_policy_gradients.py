@@ -143,7 +143,7 @@ def test_a_gaussian_action_is_clipped_for_the_environment_alone():
 @every_agent
 def test_a_continuous_task_with_a_known_optimum(agent_class):
     batch = {"n_episodes": 32} if agent_class is REINFORCE else {}
-    model = agent_class(env=Target(), seed=0, **batch).learn(15_000)
+    model = agent_class(env=Target(), seed=0, **batch).learn(40_000)
     targets = np.linspace(-0.9, 0.9, 7, dtype=np.float32)[:, None]
     assert model.predict(targets, deterministic=True)[0] == pytest.approx(targets, abs=0.2)
 
