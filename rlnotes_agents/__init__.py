@@ -8,6 +8,11 @@ from rlnotes_agents.deep.dqn import DQN, DoubleDQN, DuelingDQN, PrioritizedDQN
 from rlnotes_agents.deep.prioritized_replay import PrioritizedDictReplayBuffer, PrioritizedReplayBuffer
 from rlnotes_agents.deep.q_actor_critic import QActorCritic
 from rlnotes_agents.deep.reinforce import REINFORCE
+from rlnotes_agents.search.agent import SearchPolicy
+from rlnotes_agents.search.arena import Match, arena
+from rlnotes_agents.search.expectimax import Expectimax
+from rlnotes_agents.search.mcts import MCTS
+from rlnotes_agents.search.results import SearchResult
 from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.q_learning import QLearning
 from rlnotes_agents.tabular.sarsa import Sarsa
@@ -16,12 +21,15 @@ from rlnotes_agents.views.episodes import record, watch
 
 __all__ = [
     "DQN",
+    "MCTS",
     "REINFORCE",
     "AdvantageActorCritic",
     "CheckpointError",
     "DoubleDQN",
     "DuelingDQN",
     "ExactScore",
+    "Expectimax",
+    "Match",
     "PrioritizedDQN",
     "PrioritizedDictReplayBuffer",
     "PrioritizedReplayBuffer",
@@ -29,8 +37,11 @@ __all__ = [
     "QLearning",
     "Sarsa",
     "SarsaLambda",
+    "SearchPolicy",
+    "SearchResult",
     "TabularAgent",
     "TabularPolicy",
+    "arena",
     "evaluate_exact",
     "record",
     "watch",

@@ -2,8 +2,10 @@
 
 import difflib
 import math
+import operator
 from collections.abc import Collection, Iterable
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +25,16 @@ def whole_number(name: str, value: object, low: float = 0, high: float = math.in
     if not number(name, value, low, high).is_integer():
         raise ValueError(f"{name} must be a whole number, not {value}.")
     return int(value)  # type: ignore[call-overload, no-any-return]
+
+
+def as_action(action: Any, n_actions: int) -> int:
+    try:
+        index = operator.index(action)
+    except TypeError:
+        index = -1
+    if not 0 <= index < n_actions:
+        raise ValueError(f"The action must be an integer from 0 to {n_actions - 1}, not {action!r}.")
+    return index
 
 
 def flag(name: str, value: object) -> bool:

@@ -5,6 +5,7 @@ from gymnasium.envs.registration import WrapperSpec
 from numpy.typing import ArrayLike
 
 from rlnotes_envs.checks import whole_number
+from rlnotes_envs.games import ConnectFour, Game, TicTacToe
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.transition_table import Table, from_table
 
@@ -22,6 +23,8 @@ def register_our_tasks() -> None:
     gym.register(
         "rlnotes/GridWorld-v0", "rlnotes_envs.tasks.grid_world:GridWorld", additional_wrappers=(limit,)
     )
+    for game in (TicTacToe, ConnectFour):
+        register_game(f"rlnotes/{game.__name__}-v0", game)
 
 
 def register_task(
@@ -40,4 +43,16 @@ def register_task(
         "rlnotes_envs.tabular_env:TabularEnv",
         max_episode_steps=whole_number("max_episode_steps", max_episode_steps, 1),
         kwargs={"mdp": mdp},
+    )
+
+
+def register_game(env_id: str, game: type[Game]) -> None:
+    """Let `gym.make(env_id)` make a game of your own, with `opponent=` and `plays=`."""
+    if not (isinstance(game, type) and issubclass(game, Game)):
+        raise TypeError(f"Expected a subclass of Game, not {game!r}.")
+    gym.register(
+        env_id,
+        "rlnotes_envs.games.game_env:GameEnv",
+        max_episode_steps=game.longest_game,
+        kwargs={"game": game},
     )

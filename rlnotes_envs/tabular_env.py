@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import inspect
-import operator
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_envs.checks import refuse_unknown
+from rlnotes_envs.checks import as_action
+from rlnotes_envs.drawn_env import DrawnEnv
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.sampling import pick, standard_normal
-from rlnotes_envs.screen import Screen
 from rlnotes_envs.transition_table import Outcome, to_table
 
 if TYPE_CHECKING:
@@ -29,65 +27,48 @@ class Painter(Protocol):
     def paint(self, state: int, trail: Sequence[int] = ()) -> Frame: ...
 
 
-class TabularEnv(gym.Env[int, int]):
+class TabularEnv(DrawnEnv[int]):
     """Steps a model, and draws it as a graph of its states.
 
     It draws from `np_random` only where there is a choice: one number to pick among several outcomes or
     starts, then two for a noisy reward. The agents' compiled driver draws just the same.
     """
 
-    metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        _, *parameters = inspect.signature(cls.__init__).parameters.values()
-        if all(each.kind != each.VAR_KEYWORD for each in parameters):
-            refuse_unknown(cls.__name__, kwargs, [each.name for each in parameters])
-        return super().__new__(cls)
-
     def __init__(self, mdp: FiniteMDP, render_mode: str | None = None) -> None:
         if not isinstance(mdp, FiniteMDP):
             raise TypeError(f"Expected a FiniteMDP, not a {type(mdp).__name__}. Build one with from_table().")
-        modes = self.metadata["render_modes"]
-        if render_mode not in (None, *modes):
-            raise ValueError(f"render_mode must be None or one of {modes}, not {render_mode!r}.")
+        super().__init__(type(self).__name__, render_mode)
         self.mdp = mdp
-        self.render_mode = render_mode
         self.observation_space = gym.spaces.Discrete(mdp.n_observations)  # type: ignore[assignment]
         self.action_space = gym.spaces.Discrete(mdp.n_actions)  # type: ignore[assignment]
         self.state = int(mdp.start_states[0])
-        # Tells an agent that goes on learning whether somebody has used the environment in between.
-        self.n_resets = 0
-        self.screen = Screen(f"rlnotes: {type(self).__name__}", self.metadata["render_fps"])
         self._trail: deque[int] = deque(maxlen=TRAIL_LENGTH)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        self.n_resets += 1
         starts = self.mdp.start_states
         self.place(starts.item(self._draw(self.mdp.start_cumulative, 0, len(starts))))
         return self.mdp.observations.item(self.state), self._info()
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         mdp = self.mdp
-        pair = self.state * mdp.n_actions + self._checked(action)
+        pair = self.state * mdp.n_actions + as_action(action, mdp.n_actions)
         outcome = self._draw(mdp.cumulative, mdp.offsets.item(pair), mdp.offsets.item(pair + 1))
         reward = mdp.rewards.item(outcome)
         if noise := mdp.reward_noise.item(outcome):
             reward += noise * standard_normal(self.np_random.random(), self.np_random.random())
         self._trail.append(self.state)
         self.state = mdp.next_states.item(outcome)
-        if self.render_mode == "human":
-            self.render()
+        self._show()
         return mdp.observations.item(self.state), reward, mdp.terminated.item(outcome), False, self._info()
 
     def place(self, state: int) -> None:
         """Put the agent in a state, without a step."""
         self.state = state
         self._trail.clear()
-        if self.render_mode == "human":
-            self.render()
+        self._show()
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal now."""
@@ -103,49 +84,11 @@ class TabularEnv(gym.Env[int, int]):
         """The start distribution, under toy_text's name."""
         return self.mdp.start
 
-    def render(self) -> Any:
-        if self.render_mode == "human":
-            return self.screen.show(self._paint)
-        if self.render_mode == "rgb_array":
-            return self._paint()
-        if self.render_mode == "ansi":
-            return self._as_text()
-        return gym.logger.warn(
-            'Nothing to render: pass render_mode="human", "rgb_array" or "ansi" to make().'
-        )
-
-    def hurry(self, hurried: bool) -> None:
-        """While hurried, "human" mode shows glimpses and never waits. Agents set this while they learn."""
-        if hurried and self.screen.closed:
-            self.screen.close()
-        self.screen.hurried = hurried
-
-    @property
-    def window_closed(self) -> bool:
-        return self.screen.closed
-
-    def close(self) -> None:
-        self.screen.close()
-
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_painter", "P")}
 
-    def _checked(self, action: int) -> int:
-        try:
-            index = operator.index(action)
-        except TypeError:
-            index = -1
-        if not 0 <= index < self.mdp.n_actions:
-            raise ValueError(
-                f"The action must be an integer from 0 to {self.mdp.n_actions - 1}, not {action!r}."
-            )
-        return index
-
     def _draw(self, cumulative: NDArray[np.float64], first: int, end: int) -> int:
         return first if end - first == 1 else pick(cumulative, first, end, self.np_random.random())
-
-    def _info(self) -> dict[str, Any]:
-        return {"action_mask": np.array(self.action_masks(), np.int8)}
 
     def _paint(self) -> Frame:
         return self._painter.paint(self.state, list(self._trail))

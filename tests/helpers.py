@@ -1,5 +1,7 @@
 """Small tasks, callbacks and strategies that several tests use."""
 
+from collections import Counter
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -19,11 +21,15 @@ from rlnotes_agents import (
     SarsaLambda,
 )
 from rlnotes_envs import FiniteMDP, TabularEnv, from_table
+from rlnotes_envs.games import ONGOING, WIN, Game, TicTacToe
+from rlnotes_envs.games.positions import START, actions_of, after
 
 CLIFF, MAZE, LINE, GRID = (
     f"rlnotes/{name}-v0" for name in ("CliffWalk", "Maze", "TreasureLine", "GridWorld")
 )
+TIC_TAC_TOE, CONNECT_FOUR = GAME_IDS = ["rlnotes/TicTacToe-v0", "rlnotes/ConnectFour-v0"]
 OUR_IDS = sorted(env_id for env_id in gym.registry if env_id.startswith("rlnotes/"))
+TASK_IDS = [env_id for env_id in OUR_IDS if env_id not in GAME_IDS]
 TABULAR_AGENTS = [QLearning, Sarsa, SarsaLambda]
 DQN_AGENTS = [DQN, DoubleDQN, DuelingDQN, PrioritizedDQN]
 POLICY_AGENTS = [REINFORCE, QActorCritic, AdvantageActorCritic]
@@ -107,3 +113,49 @@ def optimal_values_by_linear_program(mdp, gamma):
                 rows.append(coefficients)
                 bounds.append(-sum(chance * reward for chance, _, reward, _ in outcomes))
     return linprog(np.ones(mdp.n_states), rows, bounds, bounds=(None, None)).x
+
+
+class Chomp(Game):
+    """A move eats a cell and all to its right and below. Whoever eats the top left one loses."""
+
+    shape = (3, 4)
+    n_actions = longest_game = 12
+
+    @staticmethod
+    def legal_moves(mine, theirs):
+        return 0xFFF & ~(mine | theirs)
+
+    @staticmethod
+    def play(mine, theirs, action):
+        return mine | bite(action) & ~theirs, theirs
+
+    @staticmethod
+    def result(mine, theirs):
+        return WIN if theirs & 1 else ONGOING
+
+
+def bite(action):
+    in_a_row = 0xF << action % 4 & 0xF
+    return in_a_row * 0x111 << action // 4 * 4 & 0xFFF
+
+
+def board(text):
+    """Tic-tac-toe as X and O, for the player to move. X began."""
+    mover = "X" if text.count("X") == text.count("O") else "O"
+    return np.array([0 if cell == "." else 1 if cell == mover else 2 for cell in text])
+
+
+def layers_of(game, n_moves):
+    """For each number of moves up to `n_moves`, how many sequences lead to each position."""
+    layer = Counter({START: 1})
+    for _ in range(n_moves):
+        layer, before = Counter(), layer
+        for position, count in before.items():
+            for action in actions_of(game, position) if game.result(*position) == ONGOING else ():
+                layer[after(game, position, action)] += count
+        yield layer
+
+
+def unfinished_tic_tac_toe():
+    positions = [START, *(position for layer in layers_of(TicTacToe, 9) for position in layer)]
+    return [position for position in positions if TicTacToe.result(*position) == ONGOING]

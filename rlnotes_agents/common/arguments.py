@@ -55,6 +55,11 @@ def check_environment(env: object) -> None:
         raise TypeError(f"env must be a Gymnasium environment or a VecEnv, not {env!r}. Try gym.make(id).")
 
 
+def check_not_reset_pair(observation: object) -> None:
+    if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
+        raise ValueError("This is the pair that reset() returns. Unpack it: obs, info = env.reset().")
+
+
 def check_memory(what: str, n_bytes: int, remedy: str) -> None:
     """Refuse at once what the system would grant, only to kill the process when it is used."""
     if n_bytes < 10_000_000:

@@ -3,10 +3,12 @@
 import contextlib
 import hashlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -31,9 +33,14 @@ def _source_fingerprint() -> str:
 _IMPORTED_SOURCE = _source_fingerprint()
 
 
+@cache
+def _register(function: Callable[..., Any]) -> None:
+    register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
 def inlined(function: Function) -> Function:
     """Let compiled code call `function`, at no cost for the call. Python can still call it as it is."""
-    register_jitable(forceinline=True, **_OPTIONS)(function)
+    _register(function)
     return function
 
 
@@ -41,6 +48,10 @@ def checked(function: Function, makes_arrays: bool) -> Function:
     """`inlined` for a user's function, where an index out of range must be an error and not a crash."""
     register_jitable(forceinline=True, boundscheck=True, **_OPTIONS | {"_nrt": makes_arrays})(function)
     return function
+
+
+def check_types(function: Callable[..., Any], signature: tuple[Any, ...], makes_arrays: bool) -> None:
+    numba.njit(signature, **_OPTIONS | {"_nrt": makes_arrays})(function)
 
 
 def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Function:
@@ -62,7 +73,10 @@ def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Func
 
 def is_shipped(function: Callable[..., Any]) -> bool:
     """Whether `function` is rlnotes' own, and was not edited and reloaded since the import."""
-    return function.__module__.startswith("rlnotes_agents.") and _source_fingerprint() == _IMPORTED_SOURCE
+    return (
+        function.__module__.startswith(("rlnotes_agents.", "rlnotes_envs."))
+        and _source_fingerprint() == _IMPORTED_SOURCE
+    )
 
 
 def entry_point(compiled: Function, *example: Any) -> Function:
@@ -77,6 +91,11 @@ def compile_ahead(compiled: Any, *example: Any) -> None:
     """Do the slow part of a first call now."""
     if not compiled.signatures:
         entry_point(compiled, *example)
+
+
+def record_type(*fields: tuple[str, Any]) -> np.dtype[Any]:
+    """For arrays whose fields read as attributes, compiled or not. Make each once: numba knows it by identity."""
+    return np.dtype((np.record, np.dtype(list(fields), align=True)))
 
 
 def read_only(array: Array) -> Array:

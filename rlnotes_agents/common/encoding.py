@@ -15,6 +15,7 @@ from stable_baselines3.common.type_aliases import TrainFreq
 
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.schedules import Curve
+from rlnotes_envs import FiniteMDP
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -22,6 +23,16 @@ KIND = ":kind:"
 _JSON_SCALARS = (float, int, str, type(None))
 _TRUSTED_PACKAGES = ("torch.nn.", "torch.optim.", "stable_baselines3.", "rlnotes_agents.")
 _TRUSTED_BASES = (torch.nn.Module, torch.optim.Optimizer, BaseBuffer)
+_MDP_FIELDS = (
+    "probabilities",
+    "next_states",
+    "rewards",
+    "terminated",
+    "start",
+    "legal",
+    "reward_noise",
+    "observations",
+)
 _SPACE_FIELDS: dict[type, tuple[str, ...]] = {
     spaces.Discrete: ("n", "start", "dtype"),
     spaces.MultiDiscrete: ("nvec", "start", "dtype"),
@@ -75,6 +86,9 @@ def _as_plain(value: Any) -> tuple[str, Any]:
             return "dtype", value.name
         case np.random.Generator() if isinstance(value.bit_generator, np.random.PCG64):
             return "generator", value.bit_generator.state
+        case FiniteMDP():
+            counts = np.diff(value.offsets).reshape(value.legal.shape)
+            return "mdp", {"outcome_counts": counts, **{name: getattr(value, name) for name in _MDP_FIELDS}}
         case Curve():
             return "curve", value.values
         case History():
@@ -110,6 +124,8 @@ def decode(data: Any, arrays: Arrays, supplied: Mapping[str, Any]) -> Any:
             generator = np.random.Generator(np.random.PCG64(0))
             generator.bit_generator.state = content
             return generator
+        case "mdp":
+            return FiniteMDP(**content)
         case "curve":
             return Curve(content)
         case "history":

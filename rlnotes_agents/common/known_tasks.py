@@ -9,10 +9,13 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
+from numpy.typing import NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 
 from rlnotes_envs import FiniteMDP, TabularEnv, from_table
+from rlnotes_envs.games.game_env import GameEnv
+from rlnotes_envs.games.rules import GAMES, Game
 from rlnotes_envs.masks import OffersMasks
 
 Env = gym.Env[Any, Any]
@@ -84,7 +87,39 @@ def task_of(env: Env | VecEnv) -> Task:
     return first
 
 
-def _task_of_one(env: Env) -> Task:
+def game_of(env: Env | VecEnv) -> type[Game] | None:
+    """The rules that an environment plays by, or None if it is no game of ours."""
+    envs = inner_envs(env)
+    if not isinstance(envs[0].unwrapped, GameEnv):
+        return None
+    games = set()
+    for each in envs:
+        core: Any = _unchanged_core(each)
+        _check_methods(type(core), GameEnv)
+        games.add(core.game)
+    if len(games) > 1:
+        raise UnknownTaskError("the environments differ from one another")
+    return games.pop()  # type: ignore[no-any-return]
+
+
+def game_named(name: str) -> type[Game]:
+    if name not in GAMES:
+        raise UnknownTaskError(
+            f"This agent plays your own game {name}. Import the module that defines it first."
+        )
+    return GAMES[name]
+
+
+def known_masks(env: Env | VecEnv) -> tuple[type[Game] | None, NDArray[np.bool_] | None]:
+    """The game whose rules give an observation's mask, or a mask for each observation, or neither."""
+    try:
+        game = game_of(env)
+        return game, None if game else task_of(env).mdp.legal_by_observation
+    except UnknownTaskError:
+        return None, None
+
+
+def _unchanged_core(env: Env) -> Env:
     *around, core = layers(env)
     for layer in around:
         if type(layer) not in _ONLOOKERS or isinstance(layer, OffersMasks):
@@ -92,11 +127,21 @@ def _task_of_one(env: Env) -> Task:
     for layer in (*around, core):
         if replaced := [name for name in _DYNAMICS if name in vars(layer)]:
             raise UnknownTaskError(f"{type(layer).__name__}.{replaced[0]} has been replaced")
-    mdp = _model_of(core)
+    return core
+
+
+def _check_methods(kind: type, known: type) -> None:
+    for name in _DYNAMICS:
+        if getattr(kind, name, None) is not getattr(known, name, None):
+            raise UnknownTaskError(f"{kind.__name__} has its own {name}()")
+
+
+def _task_of_one(env: Env) -> Task:
+    mdp = _model_of(_unchanged_core(env))
     for space, size in ((env.observation_space, mdp.n_observations), (env.action_space, mdp.n_actions)):
         if not (isinstance(space, gym.spaces.Discrete) and space.n == size and space.start == 0):
             raise UnknownTaskError(f"the space {space} is not the model's")
-    limits = [_time_limit(layer) for layer in around if isinstance(layer, wrappers.TimeLimit)]
+    limits = [_time_limit(layer) for layer in layers(env) if isinstance(layer, wrappers.TimeLimit)]
     return Task(mdp, min(limits, default=None))
 
 
@@ -105,9 +150,7 @@ def _model_of(env: Env) -> FiniteMDP:
     known = TabularEnv if isinstance(env, TabularEnv) else next(filter(_is_toy_text, kind.__mro__), None)
     if known is None:
         raise UnknownTaskError(f"{kind.__name__} has no known model")
-    for name in _DYNAMICS:
-        if getattr(kind, name, None) is not getattr(known, name, None):
-            raise UnknownTaskError(f"{kind.__name__} has its own {name}()")
+    _check_methods(kind, known)
     return env.mdp if isinstance(env, TabularEnv) else _toy_text_model(env)
 
 

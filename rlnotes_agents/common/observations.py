@@ -8,6 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from rlnotes_agents.common.arguments import check_not_reset_pair
+
 _COUNTABLE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
@@ -54,8 +56,7 @@ class Rows:
 
     def of(self, observation: Any) -> NDArray[np.intp]:
         """The row of one observation, or the rows of a batch."""
-        if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
-            raise ValueError("This is the pair that reset() returns. Unpack it: obs, info = env.reset().")
+        check_not_reset_pair(observation)
         try:
             components = self._components(observation)
             digits = [_whole(values) - low for values, low in zip(components, self._lows, strict=True)]

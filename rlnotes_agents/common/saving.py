@@ -15,6 +15,7 @@ from rlnotes_agents.common import checkpoint
 from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.checkpoint import Checkpoint, CheckpointError, File
 from rlnotes_agents.common.history import History
+from rlnotes_agents.common.known_tasks import UnknownTaskError
 from rlnotes_agents.common.schedules import Curve
 from rlnotes_envs.checks import refuse_unknown
 
@@ -91,7 +92,7 @@ class SavedAsData(BaseAlgorithm):
             raise CheckpointError(f"{error} To change a saved setting, give it to load().") from None
         try:
             model._restore(saved.parameters)
-        except MemoryError:
+        except (MemoryError, CheckpointError, UnknownTaskError):
             raise
         except Exception as error:
             if custom_objects or kwargs:

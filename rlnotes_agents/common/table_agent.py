@@ -1,5 +1,6 @@
 """An agent whose knowledge is a table of action values, however it fills it."""
 
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,9 +14,11 @@ from rlnotes_agents.common.agent import BaseAgent
 from rlnotes_agents.common.arguments import check_environment
 from rlnotes_agents.common.arrows import as_arrows
 from rlnotes_agents.common.greedy import as_masks, epsilon_greedy, legal_values, sample
-from rlnotes_agents.common.known_tasks import UnknownTaskError, task_of
+from rlnotes_agents.common.known_tasks import known_masks
 from rlnotes_agents.common.predicting import environment_for
 from rlnotes_agents.common.table_policy import TabularPolicy, check_table_spaces
+from rlnotes_envs.games import Game
+from rlnotes_envs.games.positions import masks_of
 
 
 class TableAgent(BaseAgent):
@@ -109,11 +112,11 @@ class TableAgent(BaseAgent):
         self._copy_known_masks()
 
     def _copy_known_masks(self) -> None:
-        if self.env is not None:
-            try:
-                self.policy.mask_table[:] = task_of(self.env).mdp.legal_by_observation
-            except UnknownTaskError:
-                return
+        game, masks = (None, None) if self.env is None else known_masks(self.env)
+        if game is not None:
+            masks = _masks_of_all_boards(game)
+        if masks is not None:
+            self.policy.mask_table[:] = masks
 
     def _look_up(
         self, observation: Any, action_masks: ArrayLike | None
@@ -123,3 +126,9 @@ class TableAgent(BaseAgent):
         return values, self.policy.mask_table[rows] if action_masks is None else as_masks(
             action_masks, values.shape
         )
+
+
+@lru_cache(maxsize=2)
+def _masks_of_all_boards(game: type[Game]) -> NDArray[np.bool_]:
+    n_cells = len(game.cell_bits)
+    return masks_of(game, np.indices((3,) * n_cells, np.int8).reshape(n_cells, -1).T)

@@ -14,31 +14,32 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import get_device
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.agent import BaseAgent, Driver
-from rlnotes_agents.common.arguments import check_environment, check_policy
+from rlnotes_agents.common.agent import Driver
+from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair, check_policy
 from rlnotes_agents.common.budget import Budget
 from rlnotes_agents.common.checkpoint import File
 from rlnotes_agents.common.descent import Descent, NotFiniteError, threads_for
 from rlnotes_agents.common.greedy import as_masks
-from rlnotes_agents.common.known_tasks import UnknownTaskError, task_of
-from rlnotes_agents.common.lanes import fingerprint
+from rlnotes_agents.common.known_tasks import game_named, known_masks
 from rlnotes_agents.common.pacing import Pacer
 from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.common.stepping_agent import SteppingAgent
 from rlnotes_agents.common.tape import Taped, is_small
-from rlnotes_agents.deep.driver import DeepDriver, Episodes, Masks, Transition
+from rlnotes_agents.common.vector_driver import Masks
 from rlnotes_agents.deep.space_checks import check_actions, check_observations
 from rlnotes_envs.checks import number
+from rlnotes_envs.games.positions import masks_of
 
 
-class DeepAgent(BaseAgent):
+class DeepAgent(SteppingAgent):
     takes_continuous_actions: ClassVar[bool]
     unused_hooks: ClassVar[tuple[str, ...]] = ("collect_rollouts", "_setup_learn")
     """SB3's methods that our driver never calls."""
 
     gamma: float
     max_grad_norm: float
-    _episodes: Episodes | None = None
-    _last_legal: Masks = None
+    _game_name: str | None = None
+    """The game whose rules give the masks."""
     _mask_table: Masks = None
     """For Discrete observations with masks, each one's legal actions."""
 
@@ -73,26 +74,11 @@ class DeepAgent(BaseAgent):
             self._generator, self._predict_generator = np.random.default_rng(int(entropy)).spawn(2)
 
     @abstractmethod
-    def _act(self, observations: Any, legal: Masks) -> NDArray[Any]:
-        """The actions to learn from, one for each environment."""
-
-    @abstractmethod
-    def _remember(self, transition: Transition) -> bool:
-        """Take in a step. True if a rollout is complete."""
-
-    @abstractmethod
     def _learn_from_rollout(self) -> None: ...
-
-    @abstractmethod
-    def _forget_episodes(self) -> None:
-        """The episodes under way have been cut off."""
 
     @abstractmethod
     def _prepare_tapes(self) -> None:
         """Called at each `learn`, since users change networks and optimisers in between."""
-
-    def _for_environment(self, actions: NDArray[Any]) -> NDArray[Any]:
-        return actions
 
     def _end_rollout(self) -> None:
         try:
@@ -150,33 +136,17 @@ class DeepAgent(BaseAgent):
 
     @contextmanager
     def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
-        assert self.env is not None
         self.policy.set_training_mode(False)
         self._prepare_tapes()
-        driver = DeepDriver(self, budget, pacer)
-        # A run that an error cuts short leaves no episodes to go on with.
-        episodes, self._episodes = self._episodes, None
-        if (
-            afresh
-            or self._last_obs is None
-            or episodes is None
-            or episodes.fingerprint != fingerprint(self.env)
-        ):
-            driver.begin_episodes()
-        else:
-            driver.episodes = episodes
-        with threads_for(self.policy):
+        with threads_for(self.policy), super()._driving(budget, pacer, afresh) as driver:
             yield driver
-        driver.episodes.fingerprint = fingerprint(self.env)
-        self._episodes = driver.episodes
 
     def _copy_known_masks(self) -> None:
         if self.env is not None:
-            try:
-                masks = task_of(self.env).mdp.legal_by_observation
-            except UnknownTaskError:
-                return
-            self._mask_table = None if masks.all() else masks.copy()
+            game, masks = known_masks(self.env)
+            self._game_name = game and game.__name__
+            if masks is not None:
+                self._mask_table = None if masks.all() else masks.copy()
 
     def _note_masks(self, observations: Any, legal: Masks) -> None:
         space = self.observation_space
@@ -190,14 +160,15 @@ class DeepAgent(BaseAgent):
     ) -> NDArray[np.bool_]:
         if action_masks is not None:
             return as_masks(action_masks, shape)
+        if self._game_name is not None:
+            return masks_of(game_named(self._game_name), observation).reshape(shape)
         if self._mask_table is None:
             return np.ones(shape, np.bool_)
         return self._mask_table[np.asarray(observation, np.intp)].reshape(shape)
 
     def _outputs(self, network: Any, observation: Any) -> NDArray[Any]:
         """What a part of the policy gives for one observation, or for a batch."""
-        if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
-            raise ValueError("This is the pair that reset() returns. Unpack it: obs, info = env.reset().")
+        check_not_reset_pair(observation)
         if self.policy.training:
             self.policy.set_training_mode(False)
         tensor, is_batch = self.policy.obs_to_tensor(observation)
@@ -206,7 +177,7 @@ class DeepAgent(BaseAgent):
         return outputs if is_batch else outputs[0]
 
     def _excluded_save_params(self) -> list[str]:
-        passing = ["_episodes", "_last_legal", "_device_is_auto", "_scheduled_rate", "_descent", "_forward"]
+        passing = ["_device_is_auto", "_scheduled_rate", "_descent", "_forward"]
         return [*super()._excluded_save_params(), *passing]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rlnotes_agents.common.tape import Taped
-from rlnotes_agents.deep.driver import Transition
+from rlnotes_agents.common.vector_driver import Transition
 from rlnotes_agents.deep.policy_gradient import Experience, PolicyGradient, joined, joined_masks
 from rlnotes_agents.deep.returns import lambda_returns
 from rlnotes_envs.checks import flag, number, whole_number

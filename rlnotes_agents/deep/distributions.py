@@ -11,7 +11,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from torch import Tensor
 
 from rlnotes_agents.common.greedy import legal_values
-from rlnotes_agents.deep.driver import Masks
+from rlnotes_agents.common.vector_driver import Masks
 
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 # Finite, so that a forbidden action adds 0 to the entropy and not NaN.

@@ -20,9 +20,9 @@ from rlnotes_agents.common.greedy import epsilon_greedy, legal_values, sample
 from rlnotes_agents.common.predicting import mask_argument
 from rlnotes_agents.common.schedules import Curve
 from rlnotes_agents.common.tape import Taped
+from rlnotes_agents.common.vector_driver import Masks, Transition
 from rlnotes_agents.deep.agent import DeepAgent
 from rlnotes_agents.deep.buffer_files import read_buffer, write_buffer
-from rlnotes_agents.deep.driver import Masks, Transition
 from rlnotes_agents.deep.dueling import make_dueling
 from rlnotes_agents.deep.policies import DQNPolicy
 from rlnotes_agents.deep.prioritized_replay import PrioritizedDictReplayBuffer, PrioritizedReplayBuffer

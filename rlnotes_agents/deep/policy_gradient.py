@@ -18,9 +18,9 @@ from torch import Tensor
 from rlnotes_agents.common.descent import Descent
 from rlnotes_agents.common.greedy import legal_values
 from rlnotes_agents.common.tape import Taped
+from rlnotes_agents.common.vector_driver import Masks
 from rlnotes_agents.deep.agent import DeepAgent
 from rlnotes_agents.deep.distributions import Gaussian, Softmax
-from rlnotes_agents.deep.driver import Masks
 from rlnotes_agents.deep.policies import ActorCriticPolicy
 from rlnotes_envs.checks import number
 

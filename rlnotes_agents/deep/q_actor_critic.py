@@ -6,8 +6,8 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
+from rlnotes_agents.common.vector_driver import Masks
 from rlnotes_agents.deep.bootstrapping import ActorCritic
-from rlnotes_agents.deep.driver import Masks
 from rlnotes_agents.deep.policy_gradient import Experience, joined, joined_masks
 from rlnotes_agents.deep.q_critic import DiscreteQ, give_q_critic
 from rlnotes_envs.checks import number

@@ -6,7 +6,7 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
-from rlnotes_agents.deep.driver import Transition
+from rlnotes_agents.common.vector_driver import Transition
 from rlnotes_agents.deep.policy_gradient import Experience, PolicyGradient
 from rlnotes_agents.deep.returns import RunningScale, lambda_returns
 from rlnotes_agents.deep.whole_episodes import WholeEpisodes

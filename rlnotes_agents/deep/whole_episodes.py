@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.deep.driver import Masks, Transition
+from rlnotes_agents.common.vector_driver import Masks, Transition
 from rlnotes_agents.deep.policy_gradient import joined, joined_masks
 
 LONGEST_EPISODE = 1_000_000

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.budget import last_tick, units_spent
-from rlnotes_agents.common.compiling import inlined, kernel, read_only
+from rlnotes_agents.common.compiling import inlined, kernel, read_only, record_type
 from rlnotes_agents.common.randomness import draw_uniform
-from rlnotes_agents.tabular.rule_compiling import CompilableRule
+from rlnotes_agents.common.user_code import Compilable
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, choose
 from rlnotes_agents.tabular.stepping import (
     BAD_REWARD,
@@ -26,22 +26,19 @@ from rlnotes_envs import FiniteMDP, sampling
 
 pick, standard_normal = inlined(sampling.pick), inlined(sampling.standard_normal)
 
-LANE = np.dtype(
-    [
-        ("state", np.uint32),
-        ("observation", np.uint32),
-        ("length", np.int64),
-        ("episode_return", np.float64),
-        ("generator_function", np.uintp),
-        ("generator_state", np.uintp),
-        # For callbacks.
-        ("last_outcome", np.int64),
-        ("last_reward", np.float64),
-    ],
-    align=True,
+LANE = record_type(
+    ("state", np.uint32),
+    ("observation", np.uint32),
+    ("length", np.int64),
+    ("episode_return", np.float64),
+    ("generator_function", np.uintp),
+    ("generator_state", np.uintp),
+    # For callbacks.
+    ("last_outcome", np.int64),
+    ("last_reward", np.float64),
 )
-FINISHED = np.dtype(
-    [("env", np.int64), ("episode_return", np.float64), ("length", np.int64), ("timestep", np.int64)]
+FINISHED = record_type(
+    ("env", np.int64), ("episode_return", np.float64), ("length", np.int64), ("timestep", np.int64)
 )
 TIMESTEPS, EPISODES, FAILED_ENV = range(3)
 
@@ -110,9 +107,9 @@ def _restart(world: World, lane: Any) -> None:
 
 
 @cache
-def compiled_loop(rule: CompilableRule, n_actions: int, has_masks: bool) -> Callable[..., int]:
+def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool) -> Callable[..., int]:
     """Knowing the last two, the compiler unrolls each pass over the actions, for a quarter more speed."""
-    update = rule.update
+    update = rule.function
 
     def loop(
         agent: Agent,

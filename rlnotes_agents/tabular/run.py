@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter, is_
 from typing import TYPE_CHECKING, Any
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,12 +14,14 @@ from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.budget import Budget
 from rlnotes_agents.common.compiling import read_only
 from rlnotes_agents.common.pacing import Pacer
-from rlnotes_agents.tabular.rule_compiling import compilable
-from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent
+from rlnotes_agents.common.user_code import compilable
+from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, Step
 from rlnotes_agents.tabular.stepping import Rates
 
 if TYPE_CHECKING:
     from rlnotes_agents.tabular.agent import TabularAgent
+
+_EXAMPLE_STEP = Step(0, Index(0), Index(0), 0.0, Index(0), False, False, 0.0, 0.0, 0.0)
 
 
 @dataclass
@@ -62,7 +65,7 @@ class Run:
             episodes.next_actions,
             has_masks=True,
         )
-        self.rule = compilable(model.update, self.agent)
+        self.rule = compilable(model.update, lambda: (numba.typeof(self.agent), numba.typeof(_EXAMPLE_STEP)))
 
     def call_back(self, step_locals: dict[str, Any]) -> bool:
         """Show the callbacks a step, and take up any setting that they change. False if they say to stop."""

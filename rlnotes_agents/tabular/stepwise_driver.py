@@ -12,7 +12,7 @@ import numpy as np
 from rlnotes_agents.common.agent import BLOCK_SECONDS
 from rlnotes_agents.common.compiling import entry_point, kernel
 from rlnotes_agents.common.lanes import Info, Lanes, batched, fingerprinter, store_mask
-from rlnotes_agents.tabular.rule_compiling import CompilableRule
+from rlnotes_agents.common.user_code import Compilable
 from rlnotes_agents.tabular.rules import Agent, Index, choose
 from rlnotes_agents.tabular.run import Run
 from rlnotes_agents.tabular.stepping import (
@@ -36,8 +36,8 @@ class Lane:
 
 
 @cache
-def _kernels(rule: CompilableRule) -> tuple[Callable[..., int], Callable[..., int]]:
-    update = rule.update
+def _kernels(rule: Compilable) -> tuple[Callable[..., int], Callable[..., int]]:
+    update = rule.function
 
     def first_action(agent: Agent, rates: Rates, timesteps: int, episodes: int, env: int, state: int) -> int:
         agent.next_actions[env] = choose(agent, Index(state), rates_at(rates, timesteps, episodes)[1])

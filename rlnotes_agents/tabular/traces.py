@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined
+from rlnotes_agents.common.compiling import inlined, record_type
 from rlnotes_agents.tabular.rules import Index, Step
 
 NEGLIGIBLE = 1e-8
-_TRACE = np.dtype([("state", np.uint32), ("action", np.uint32), ("value", np.float64)], align=True)
+_TRACE = record_type(("state", np.uint32), ("action", np.uint32), ("value", np.float64))
 
 
 class Traces(NamedTuple):
@@ -21,7 +21,7 @@ class Traces(NamedTuple):
 
 def no_traces(n_envs: int, n_pairs: int) -> Traces:
     # Memory that is never written costs nothing.
-    return Traces(np.zeros((n_envs, n_pairs), (np.record, _TRACE)), np.zeros(n_envs, np.int64))
+    return Traces(np.zeros((n_envs, n_pairs), _TRACE), np.zeros(n_envs, np.int64))
 
 
 @inlined

@@ -18,7 +18,7 @@ from stable_baselines3.common.logger import configure
 from stable_baselines3.common.monitor import Monitor
 
 import rlnotes_agents
-from rlnotes_agents import DQN, evaluate_exact, record
+from rlnotes_agents import DQN, MCTS, Expectimax, evaluate_exact, record
 from tests.helpers import MAZE, Recorder, task
 
 AGENTS = [
@@ -33,11 +33,13 @@ MASKED = [[[(1, 1, 0, False)]] * 3, [[(1, 0, 9, True)], [(1, 0, 1, True)], [(1, 
 
 def make(agent_class, env=MAZE, **settings):
     early = {"learning_starts": 20} if issubclass(agent_class, DQN) else {}
+    early |= {"n_simulations": 30} if agent_class is MCTS else {}
     return agent_class(env=env, seed=0, **early | settings)
 
 
 def parameters(model):
-    return torch.cat([each.ravel().double() for each in model.get_parameters()["policy"].values()])
+    learned = [each.ravel().double() for each in model.get_parameters()["policy"].values()]
+    return torch.cat([torch.tensor(model.history.lengths.tolist()), *learned])
 
 
 def test_counts_steps_and_episodes_exactly(agent_class):
@@ -91,7 +93,8 @@ def test_a_checkpoint_is_data_and_the_run_goes_on(agent_class):
     def global_states():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 
-    model = make(agent_class, learning_rate=lambda left: 0.001 * (1 + left)).learn(300)
+    schedule = {} if agent_class is Expectimax else {"learning_rate": lambda left: 0.001 * (1 + left)}
+    model = make(agent_class, **schedule).learn(300)
     model.save("model")
     with zipfile.ZipFile("model.zip") as archive:
         assert b":serialized:" not in archive.read("data")

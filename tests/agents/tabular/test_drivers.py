@@ -27,8 +27,8 @@ from tests.helpers import (
     GRID,
     LINE,
     MAZE,
-    OUR_IDS,
     TABULAR_AGENTS,
+    TASK_IDS,
     Recorder,
     both_drivers,
     callback_for,
@@ -45,7 +45,7 @@ def assert_same_run(one, other):
 
 
 @every_tabular_agent
-@pytest.mark.parametrize("env_id", [*OUR_IDS, "FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"])
+@pytest.mark.parametrize("env_id", [*TASK_IDS, "FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"])
 def test_both_drivers_give_the_same_table(agent_class, env_id, capsys):
     compiled = agent_class(env=env_id, seed=1, verbose=1).learn(5000)
     assert "compiled driver" in capsys.readouterr().out

@@ -13,7 +13,7 @@ from tests.helpers import (
     GRID,
     LINE,
     MAZE,
-    OUR_IDS,
+    TASK_IDS,
     Recorder,
     both_drivers,
     callback_for,
@@ -177,7 +177,7 @@ def test_late_episodes_on_the_cliff_are_sutton_and_bartos():
         assert np.mean(late) == pytest.approx(expected, abs=3)
 
 
-@pytest.mark.parametrize("env_id", [*OUR_IDS, "Taxi-v4", "CliffWalking-v1"])
+@pytest.mark.parametrize("env_id", [*TASK_IDS, "Taxi-v4", "CliffWalking-v1"])
 def test_q_learning_with_its_defaults_has_no_regret(env_id):
     assert evaluate_exact(QLearning(env=env_id, seed=0).learn(1e6)).regret == 0
 

@@ -1,4 +1,4 @@
-"""Step the environments for a deep agent, which acts, remembers and trains."""
+"""Step the environments for an agent that acts, remembers and trains."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from rlnotes_agents.common.pacing import Pacer
 from rlnotes_envs.mdp import LARGEST_REWARD
 
 if TYPE_CHECKING:
-    from rlnotes_agents.deep.agent import DeepAgent
+    from rlnotes_agents.common.stepping_agent import SteppingAgent
 
 Masks = NDArray[np.bool_] | None
 
@@ -49,10 +49,10 @@ class Episodes:
     fingerprint: list[Any] = field(default_factory=list)
 
 
-class DeepDriver:
+class VectorDriver:
     episodes: Episodes
 
-    def __init__(self, model: DeepAgent, budget: Budget, pacer: Pacer) -> None:
+    def __init__(self, model: SteppingAgent, budget: Budget, pacer: Pacer) -> None:
         assert model.env is not None
         self._model, self._venv, self._budget, self._pacer = model, model.env, budget, pacer
         self._lanes = Lanes(model.env)

@@ -1,4 +1,4 @@
-"""Make a rule callable from compiled code, be it ours or a user's."""
+"""Make a plain function callable from compiled code, be it ours or a user's."""
 
 import inspect
 import linecache
@@ -13,12 +13,10 @@ import numba
 import numpy as np
 from numba.core.errors import NumbaError
 
-from rlnotes_agents.common.compiling import checked, inlined, is_shipped
-from rlnotes_agents.tabular.rules import Agent, Index, Step
+from rlnotes_agents.common.compiling import check_types, checked, inlined, is_shipped
 
-Rule = Callable[[Agent, Step], None]
+Function = Callable[..., Any]
 
-_EXAMPLE_STEP = Step(0, Index(0), Index(0), 0.0, Index(0), False, False, 0.0, 0.0, 0.0)
 _LIBRARIES = (
     "rlnotes_agents.common.",
     "rlnotes_agents.tabular.rules",
@@ -28,59 +26,56 @@ _LIBRARIES = (
 )
 
 
-class RuleError(TypeError):
-    """A rule cannot be compiled."""
+class CompileError(TypeError):
+    """A user's function cannot be compiled."""
 
 
-class CompilableRule(NamedTuple):
-    update: Rule
+class Compilable(NamedTuple):
+    function: Function
     name: str
     is_shipped: bool
 
 
-_own_rules: dict[Hashable, CompilableRule] = {}
+_compiled: dict[Hashable, Compilable] = {}
 
 
-def compilable(update: Any, agent: Agent) -> CompilableRule:
-    if not isinstance(update, FunctionType):
-        raise RuleError("update(agent, step) must be a plain function. Put @staticmethod above it.")
-    if shipped := _shipped(update, update.__code__):
+def compilable(function: Any, argument_types: Callable[[], tuple[Any, ...]]) -> Compilable:
+    if not isinstance(function, FunctionType):
+        name = getattr(function, "__qualname__", repr(function))
+        raise CompileError(f"{name} must be a plain function. In a class, put @staticmethod above it.")
+    if shipped := _shipped(function, function.__code__):
         return shipped
     if numba.config.DISABLE_JIT:
-        return CompilableRule(update, "own", False)
+        return Compilable(function, "own", False)
     # numba freezes what a function reads from outside, so each change of that needs a new compilation.
-    signature = (numba.typeof(agent), numba.typeof(_EXAMPLE_STEP))
-    key = (_contents(update), signature)
-    if key not in _own_rules:
-        _own_rules[key] = CompilableRule(_compile(update, signature), "own", False)
-    return _own_rules[key]
+    signature = argument_types()
+    key = (_contents(function), signature)
+    if key not in _compiled:
+        _compiled[key] = Compilable(_compile(function, signature), "own", False)
+    return _compiled[key]
 
 
 @cache
-def _shipped(update: FunctionType, code: object) -> CompilableRule | None:
+def _shipped(function: FunctionType, code: object) -> Compilable | None:
     """:param code: A notebook's autoreload swaps a function's code in place."""
-    name = update.__qualname__.replace(".", "_")
-    return CompilableRule(inlined(update), name, True) if is_shipped(update) else None
+    if not is_shipped(function):
+        return None
+    for helper in filter(_is_helper, _outside_values(function).values()):
+        _shipped(helper, helper.__code__)
+    return Compilable(inlined(function), function.__qualname__.replace(".", "_"), True)
 
 
-def _compile(update: FunctionType, signature: tuple[Any, ...]) -> Rule:
-    """Only a rule that makes arrays gets numba's runtime, which is several times slower."""
+def _compile(function: FunctionType, signature: tuple[Any, ...]) -> Function:
+    """Only a function that makes arrays gets numba's runtime, which is several times slower."""
     for makes_arrays in (False, True):
-        twin = _twin(update, makes_arrays, {})
+        twin = _twin(function, makes_arrays, {})
         try:
-            _type_check(twin, signature)
+            check_types(twin, signature, makes_arrays)
         except NumbaError as error:
             failure = str(error)
         else:
             return twin
-    raise RuleError(_explain(update, failure))
-
-
-def _type_check(rule: Rule, signature: tuple[Any, ...]) -> None:
-    def call(agent: Agent, step: Step) -> None:
-        rule(agent, step)
-
-    numba.njit(signature)(call)
+    raise CompileError(_explain(function, failure))
 
 
 def _outside_values(function: FunctionType) -> dict[str, Any]:
@@ -96,7 +91,7 @@ def _is_helper(value: object) -> bool:
     return isinstance(value, FunctionType) and not value.__module__.startswith(_LIBRARIES)
 
 
-def _twin(function: FunctionType, makes_arrays: bool, twins: dict[FunctionType, Rule]) -> Rule:
+def _twin(function: FunctionType, makes_arrays: bool, twins: dict[FunctionType, Function]) -> Function:
     """A compilable copy, which calls such copies of the user's other functions."""
     if function not in twins:
         code, outside = function.__code__, _outside_values(function)
@@ -104,9 +99,9 @@ def _twin(function: FunctionType, makes_arrays: bool, twins: dict[FunctionType, 
             value is random or value is np.random or (value is np and "random" in code.co_names)
             for value in outside.values()
         ):
-            raise RuleError(
+            raise CompileError(
                 f"{function.__qualname__} draws numbers that no seed would reach. "
-                "Use uniform(agent), from rlnotes_agents.tabular.rules."
+                "In a rule, use uniform(agent), from rlnotes_agents.tabular.rules."
             )
         names, cells = dict(function.__globals__), {name: CellType() for name in code.co_freevars}
         copy = FunctionType(code, names, None, function.__defaults__, tuple(cells.values()))
@@ -136,18 +131,18 @@ def _contents(value: Any, names: tuple[str, ...] = (), seen: tuple[object, ...] 
     return (type(value), value) if isinstance(value, Hashable) else id(value)
 
 
-def _explain(update: FunctionType, message: str) -> str:
+def _explain(function: FunctionType, message: str) -> str:
     """numba's message nests a hundred lines. The innermost cause and place are the ones that help."""
     message = re.sub(r"\x1b\[[0-9;]*m", "", message)
     causes = re.findall(r"Failed in nopython mode pipeline.*\n\s*(.+)", message)
     places = re.findall(r'File "(.+)", line (\d+):', message)
     own = [place for place in places if not re.search(r"numba[/\\]|rlnotes_agents[/\\]", place[0])]
-    code = update.__code__
+    code = function.__code__
     file, line = own[0] if own else (code.co_filename, code.co_firstlineno)
     cause = re.sub(r" of type (Agent|Step)\(.*", r" of \1", causes[-1] if causes else message.splitlines()[0])
     source = linecache.getline(file, int(line)).strip()
     return (
-        f'{update.__qualname__} cannot be compiled.\n  File "{file}", line {line}\n    {source}\n{cause}\n'
-        "A rule can use numbers, tuples, NumPy arrays and functions of these. "
+        f'{function.__qualname__} cannot be compiled.\n  File "{file}", line {line}\n    {source}\n{cause}\n'
+        "Compiled code can use numbers, tuples, NumPy arrays and functions of these. "
         "With NUMBA_DISABLE_JIT=1 it runs as plain Python."
     )

@@ -1,0 +1,1 @@
+"""Agents that plan with a game's rules or a task's model."""

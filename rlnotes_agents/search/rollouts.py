@@ -1,0 +1,126 @@
+"""The rollout policy: uniform, or a softmax over a few features that is fitted by imitation."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.compiling import inlined, kernel
+from rlnotes_agents.common.randomness import RandomState, as_index, as_uniform, random_bits
+from rlnotes_agents.search.spaces import Space
+
+# The first two weights are for a move that wins at once, and for one that takes the other's winning move.
+WINS, BLOCKS, N_TACTICS = 0, 1, 2
+LARGEST_WEIGHT = 20.0
+
+
+class Rollouts(NamedTuple):
+    is_learned: bool
+    strengths: NDArray[np.float64]
+    """e to the power of each weight."""
+    totals: NDArray[np.float64]
+    """Room for a number for each action."""
+
+
+@cache
+def _running_totals(space: Space) -> Callable[..., float]:
+    n_actions, options, allows, features = space.n_actions, space.options, space.allows, space.features
+
+    @inlined
+    def running_totals(model: Any, policy: Rollouts, first: int, second: int) -> float:
+        choices, total = options(model, first, second), 0.0
+        for action in range(n_actions):
+            if allows(model, choices, action):
+                index, wins, blocks = features(model, first, second, action)
+                tactics = (policy.strengths[WINS] if wins else 1.0) * (
+                    policy.strengths[BLOCKS] if blocks else 1.0
+                )
+                total += policy.strengths[N_TACTICS + index] * tactics
+            policy.totals[action] = total
+        return total
+
+    return running_totals
+
+
+@cache
+def rollout_for(space: Space) -> Callable[..., float]:
+    n_actions, options, allows, step = space.n_actions, space.options, space.allows, space.step
+    running_totals = _running_totals(space)
+
+    @inlined
+    def choose(model: Any, policy: Rollouts, random_state: RandomState, first: int, second: int) -> int:
+        """An action, or `n_actions` if there is none. It counts, where a branch would be mispredicted."""
+        bits, chosen = random_bits(random_state), 0
+        if policy.is_learned:
+            drawn = as_uniform(bits) * running_totals(model, policy, first, second)
+            for action in range(n_actions):
+                chosen += policy.totals[action] <= drawn
+            return chosen
+        choices = options(model, first, second)
+        guess = int(as_uniform(bits) * n_actions)
+        if n_actions <= 8 and allows(model, choices, guess):
+            return guess
+        count = seen = 0
+        for action in range(n_actions):
+            count += allows(model, choices, action)
+        wanted = as_index(bits, count)
+        for action in range(n_actions):
+            seen += allows(model, choices, action)
+            chosen += seen <= wanted
+        return chosen
+
+    @inlined
+    def rollout(
+        model: Any,
+        policy: Rollouts,
+        random_state: RandomState,
+        first: int,
+        second: int,
+        discount: float,
+        depth: int,
+    ) -> float:
+        """The return of playing on, for the player to move."""
+        total, weight = 0.0, 1.0
+        for _ in range(depth):
+            action = choose(model, policy, random_state, first, second)
+            if action == n_actions:
+                break
+            first, second, reward, ended, _ = step(model, random_state, first, second, action)
+            total += weight * reward
+            weight *= discount
+            if ended:
+                break
+        return total
+
+    return rollout
+
+
+@cache
+def imitation_for(space: Space) -> Callable[..., float]:
+    n_actions, features, running_totals = space.n_actions, space.features, _running_totals(space)
+
+    def imitate(
+        model: Any,
+        policy: Rollouts,
+        weights: NDArray[np.float64],
+        first: int,
+        second: int,
+        chosen: int,
+        rate: float,
+    ) -> float:
+        """A step up the gradient of log π(chosen), which is its features less the mean ones. Returns π(chosen)."""
+        total, before, likelihood = running_totals(model, policy, first, second), 0.0, 0.0
+        for action in range(n_actions):
+            chance, before = (policy.totals[action] - before) / total, policy.totals[action]
+            likelihood = chance if action == chosen else likelihood
+            if chance > 0 or action == chosen:
+                index, wins, blocks = features(model, first, second, action)
+                for place, is_active in ((N_TACTICS + index, True), (WINS, wins), (BLOCKS, blocks)):
+                    weight = weights[place] + is_active * rate * ((action == chosen) - chance)
+                    weights[place] = min(max(weight, -LARGEST_WEIGHT), LARGEST_WEIGHT)
+                    policy.strengths[place] = np.exp(weights[place])
+        return likelihood
+
+    return kernel(imitate, variant=space.name, cache=space.is_shipped)

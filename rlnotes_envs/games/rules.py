@@ -1,0 +1,77 @@
+"""The interface for a game's rules."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+from rlnotes_envs.checks import whole_number
+
+WIN, DRAW, LOSS, ONGOING = 1, 0, -1, 2
+# A set of cells or of actions must fit a signed 64-bit integer.
+MOST_BITS = 63
+
+GAMES: dict[str, "type[Game]"] = {}
+
+
+class Game:
+    """Two players move in turn on a board of stones, and the board alone fixes the position.
+
+    A position is two sets of cells, each the bits of an int: `mine`, of the player to move, and `theirs`.
+    The three rules are plain functions of ints. The environment calls them, and search agents compile them.
+    """
+
+    shape: ClassVar[tuple[int, int]]
+    """Rows and columns."""
+    n_actions: ClassVar[int]
+    cell_bits: ClassVar[Sequence[int]]
+    """Which bit stands for each cell, row by row from the top. By default, bit i for cell i."""
+    longest_game: ClassVar[int] = 200
+    """A search looks no more moves ahead, and an episode has no more steps."""
+    pieces: ClassVar[Literal["marks", "discs"]] = "marks"
+
+    @staticmethod
+    def legal_moves(mine: int, theirs: int) -> int:
+        """The legal actions, as bits. There must be one while the game goes on."""
+        raise NotImplementedError
+
+    @staticmethod
+    def play(mine: int, theirs: int, action: int) -> tuple[int, int]:
+        """(mine, theirs) after my move. The caller then swaps them."""
+        raise NotImplementedError
+
+    @staticmethod
+    def result(mine: int, theirs: int) -> int:
+        """WIN, DRAW or LOSS for the player whose turn it would be, or ONGOING."""
+        raise NotImplementedError
+
+    @staticmethod
+    def why_impossible(mine: int, theirs: int) -> str | None:
+        """Optional: why no game can come to this position."""
+        return None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        rules = [
+            name for name in ("legal_moves", "play", "result") if getattr(cls, name) is getattr(Game, name)
+        ]
+        if missing := rules + [name for name in ("shape", "n_actions") if not hasattr(cls, name)]:
+            raise TypeError(f"The game {cls.__name__} needs {' and '.join(missing)}.")
+        rows, columns = cls.shape
+        n_cells = whole_number(f"The number of {cls.__name__}'s cells", rows * columns, 1, MOST_BITS)
+        whole_number("n_actions", cls.n_actions, 1, MOST_BITS)
+        whole_number("longest_game", cls.longest_game, 1, 10_000)
+        cls.cell_bits = tuple(getattr(cls, "cell_bits", range(n_cells)))
+        if len(cls.cell_bits) != n_cells or len(set(cls.cell_bits) & set(range(MOST_BITS))) != n_cells:
+            raise ValueError(
+                f"cell_bits must give each of the {n_cells} cells its own bit below {MOST_BITS}."
+            )
+        GAMES[cls.__name__] = cls
+
+
+def why_not_by_turns(mine: int, theirs: int) -> str | None:
+    """For games where each move adds one stone."""
+    if theirs.bit_count() - mine.bit_count() in (0, 1):
+        return None
+    return (
+        f"the player to move has {mine.bit_count()} stones and the other {theirs.bit_count()}. "
+        "On a board, 1 marks the player to move, whoever began"
+    )
