@@ -35,18 +35,20 @@ class Checkpoint(NamedTuple):
     parameters: dict[str, Any]
 
 
-def write(file: File, checkpoint: Checkpoint) -> None:
-    """To a path, the write is atomic. As in SB3, ".zip" is added to a name with no suffix."""
+def write(file: File, checkpoint: Checkpoint, suffix: str = ".zip") -> None:
+    """To a path, the write is atomic. As in SB3, `suffix` is added to a name with none."""
     if not isinstance(file, str | os.PathLike):
         return _write_zip(file, checkpoint)
     path = Path(file).expanduser()
-    with replacing(path if path.suffix and not path.is_dir() else Path(f"{path}.zip")) as draft:
+    with replacing(path if path.suffix and not path.is_dir() else Path(f"{path}{suffix}")) as draft:
         return _write_zip(draft, checkpoint)
 
 
-def read(file: File, agent: str, custom_objects: Mapping[str, Any], print_info: bool = False) -> Checkpoint:
+def read(
+    file: File, agent: str, custom_objects: Mapping[str, Any], print_info: bool = False, suffix: str = ".zip"
+) -> Checkpoint:
     """A checkpoint of the agent with this name."""
-    with _opened(file) as archive:
+    with _opened(file, suffix) as archive:
         header = _read_header(archive, file)
         if header["agent"] != agent:
             raise CheckpointError(
@@ -107,8 +109,8 @@ def _write_zip(target: Any, checkpoint: Checkpoint) -> None:
 
 
 @contextmanager
-def _opened(file: File) -> Iterator[zipfile.ZipFile]:
-    with _stream(file) as stream:
+def _opened(file: File, suffix: str = ".zip") -> Iterator[zipfile.ZipFile]:
+    with _stream(file, suffix) as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
                 size = sum(member.file_size for member in archive.infolist())
@@ -117,20 +119,23 @@ def _opened(file: File) -> Iterator[zipfile.ZipFile]:
         except (CheckpointError, MemoryError):
             raise
         except Exception as error:
+            stream.seek(0)
+            if stream.read(2) in (b"\x80\x04", b"\x80\x05"):
+                raise _pickle_error(file) from None
             raise damaged(file, error) from error
 
 
 @contextmanager
-def _stream(file: File) -> Iterator[Any]:
+def _stream(file: File, suffix: str) -> Iterator[Any]:
     if not isinstance(file, str | os.PathLike):
         yield file
         return
     path = Path(file).expanduser()
     # save("cliff") writes cliff.zip, which must win over an unrelated file named cliff.
-    candidates = [path, Path(f"{path}.zip")] if path.suffix else [Path(f"{path}.zip"), path]
+    candidates = [path, Path(f"{path}{suffix}")] if path.suffix else [Path(f"{path}{suffix}"), path]
     found = next(filter(Path.is_file, candidates), None)
     if found is None:
-        raise FileNotFoundError(f"There is no checkpoint at {path} or {path}.zip.")
+        raise FileNotFoundError(f"There is no checkpoint at {path} or {path}{suffix}.")
     with found.open("rb") as stream:
         yield stream
 
@@ -183,7 +188,7 @@ def _read_parameters(archive: zipfile.ZipFile, file: File) -> dict[str, Any]:
 def _pickle_error(file: File) -> CheckpointError:
     return CheckpointError(
         f"{name_of(file)} holds pickled code, which rlnotes neither writes nor runs. "
-        "Get a copy that was written by the agent's save()."
+        "Get a copy that rlnotes saved."
     )
 
 

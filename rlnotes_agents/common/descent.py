@@ -24,6 +24,8 @@ class Descent:
         self, policy: BasePolicy, loss: Callable[..., Sequence[Tensor]], methods: Iterable[Any] = ()
     ) -> None:
         self._policy, self._loss = policy, loss
+        # A frozen parameter would otherwise go on moving by its last gradient.
+        policy.optimizer.zero_grad()
         groups = policy.optimizer.param_groups
         self._parameters = [each for group in groups for each in group["params"] if each.requires_grad]
         # With all gradients in one tensor, their norm and their clipping are one operation each.

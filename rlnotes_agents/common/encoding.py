@@ -12,6 +12,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.buffers import BaseBuffer
 from stable_baselines3.common.type_aliases import TrainFreq
+from stable_baselines3.her import GoalSelectionStrategy
 
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.schedules import Curve
@@ -74,6 +75,8 @@ def _as_plain(value: Any) -> tuple[str, Any]:
     match value:
         case TrainFreq():
             return "tuple", [value.frequency, value.unit.value]
+        case GoalSelectionStrategy():
+            return "plain", value.name.lower()
         case np.ndarray():
             return "objects", [list(value.shape), value.ravel().tolist()]
         case tuple():
@@ -112,6 +115,8 @@ def decode(data: Any, arrays: Arrays, supplied: Mapping[str, Any]) -> Any:
             return arrays[content]
         case "tuple":
             return tuple(content)
+        case "plain":
+            return content
         case "objects":
             return np.fromiter(content[1], object).reshape(content[0])
         case "dict":

@@ -30,6 +30,8 @@ class Recorder(TorchDispatchMode):
             args, kwargs = _detached(args), {name: _detached(value) for name, value in (kwargs or {}).items()}
             name = operator.overloadpacket.__name__
             if operator._schema.is_mutable:
+                # One that also makes a new tensor, as RReLU does, would need both kinds of repeat.
+                self.depends_on_values |= any(each.alias_info is None for each in operator._schema.returns)
                 # torch's own functions parse their arguments in a fraction of an operator's time.
                 is_function = name == "cat" or name.startswith(("_fused_", "_foreach_"))
                 self.operations.append(

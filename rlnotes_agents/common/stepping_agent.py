@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
@@ -15,6 +15,8 @@ from rlnotes_agents.common.vector_driver import Episodes, Masks, Transition, Vec
 
 
 class SteppingAgent(BaseAgent):
+    learns_from_cut_rollouts: ClassVar[bool] = False
+    """Whether a rollout also ends where the run does, or where somebody else uses the environment."""
     _episodes: Episodes | None = None
     _last_legal: Masks = None
 

@@ -23,6 +23,14 @@ CALLS_BEFORE_TAPING = 3
 MOST_TAPES = 8
 # A user's code may keep state or branch in Python, which a tape would miss.
 _PLAIN_PACKAGES = ("torch.nn.", "stable_baselines3.", "rlnotes_agents.")
+_HOOKS = (
+    "_forward_hooks",
+    "_forward_pre_hooks",
+    "_backward_hooks",
+    "_backward_pre_hooks",
+    "_optimizer_step_pre_hooks",
+    "_optimizer_step_post_hooks",
+)
 
 
 class Tape(NamedTuple):
@@ -115,7 +123,7 @@ def _is_plain(class_or_function: Any) -> bool:
 
 
 def has_hooks(module_or_optimizer: object) -> bool:
-    return any(hooks for name, hooks in vars(module_or_optimizer).items() if name.endswith("_hooks"))
+    return any(map(vars(module_or_optimizer).get, _HOOKS))
 
 
 def _is_customised(module: nn.Module) -> bool:

@@ -81,6 +81,7 @@ class VectorDriver:
             transition, taken = self._step(model._act(model._last_obs, model._last_legal))
             going_on, was_disturbed = self._call_back(transition, taken) if is_watched else (True, False)
             is_due = model._remember(transition)
+            is_due |= model.learns_from_cut_rollouts and (was_disturbed or model.has_spent(self._budget))
             if is_due and going_on:
                 pacer.end_rollout()
                 model._end_rollout()
@@ -95,6 +96,8 @@ class VectorDriver:
         timesteps, next_legal = model.num_timesteps + len(actions), None
         results, firsts = [], {}
         self._lanes.send(taken)
+        normalizer = model.get_vec_normalize_env()
+        originals = None if normalizer is None else normalizer.get_original_reward()
         for index, env in enumerate(self._lanes.envs):
             observation, reward, terminated, truncated, info = env.step(taken[index])
             reward, stopped = float(reward), terminated or truncated
@@ -103,7 +106,7 @@ class VectorDriver:
                 raise ValueError(
                     f"The environment gave the reward {reward} at step {step:,}. It must be finite."
                 )
-            episodes.returns[index] += reward
+            episodes.returns[index] += reward if originals is None else originals.item(index)
             episodes.lengths[index] += 1
             info = {**info, "TimeLimit.truncated": bool(truncated and not terminated)}
             if not terminated:

@@ -1,13 +1,10 @@
-from typing import Any
+from typing import Any, Literal
 
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
 from rlnotes_agents.deep.bootstrapping import ActorCritic
 from rlnotes_agents.deep.policy_gradient import Experience
-
-DEFAULT_RATE = LinearSchedule(start=0.002, end=0.00005, end_fraction=1)
 
 
 class AdvantageActorCritic(ActorCritic):
@@ -16,6 +13,8 @@ class AdvantageActorCritic(ActorCritic):
     :param n_steps: The steps of each environment between updates. At 1, this is the one-step actor-critic.
     :param gae_lambda: At 1, an error looks ahead to the last of those steps. At 0, it looks one step ahead.
     """
+
+    auto_rate = (0.002, 0.00005, 300_000)
 
     def critic(self, features: Tensor, actions: Tensor | None) -> Tensor:
         return self._state_values(features)
@@ -28,7 +27,7 @@ class AdvantageActorCritic(ActorCritic):
         self,
         policy: Any = "MlpPolicy",
         env: GymEnv | str | None = None,
-        learning_rate: float | Schedule = DEFAULT_RATE,
+        learning_rate: float | Schedule | Literal["auto"] = "auto",
         n_steps: int = 128,
         *,
         gae_lambda: float = 0.95,

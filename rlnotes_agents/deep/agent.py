@@ -11,23 +11,23 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.type_aliases import GymEnv
-from stable_baselines3.common.utils import get_device
+from stable_baselines3.common.utils import LinearSchedule, get_device
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.agent import Driver
 from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair, check_policy
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.checkpoint import File
+from rlnotes_agents.common.checkpoint import File, read_parameters
 from rlnotes_agents.common.descent import Descent, NotFiniteError, threads_for
 from rlnotes_agents.common.greedy import as_masks
 from rlnotes_agents.common.known_tasks import game_named, known_masks
 from rlnotes_agents.common.pacing import Pacer
 from rlnotes_agents.common.schedules import Curve
 from rlnotes_agents.common.stepping_agent import SteppingAgent
-from rlnotes_agents.common.tape import Taped, is_small
+from rlnotes_agents.common.tape import Taped, has_hooks, is_small
 from rlnotes_agents.common.vector_driver import Masks
 from rlnotes_agents.deep.space_checks import check_actions, check_observations
-from rlnotes_envs.checks import number
+from rlnotes_envs.checks import number, one_of
 from rlnotes_envs.games.positions import masks_of
 
 
@@ -36,10 +36,16 @@ class DeepAgent(SteppingAgent):
     unused_hooks: ClassVar[tuple[str, ...]] = ("collect_rollouts", "_setup_learn")
     """SB3's methods that our driver never calls."""
 
+    auto_rate: ClassVar[tuple[float, float, int]]
+    """The first and last learning rate of "auto", and the steps that they were tuned for."""
+
+    learning_rate: Any
     gamma: float
     max_grad_norm: float
     _game_name: str | None = None
     """The game whose rules give the masks."""
+    _anatomy: list[Any] | None = None
+    _is_past_schedule = False
     _mask_table: Masks = None
     """For Discrete observations with masks, each one's legal actions."""
 
@@ -58,9 +64,24 @@ class DeepAgent(SteppingAgent):
     def save(
         self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
     ) -> None:
+        self._check_settings()
         if not all(tensor.isfinite().all() for tensor in self.policy.state_dict().values()):
             raise FloatingPointError("The network holds NaN or infinity, so it was not saved.")
         super().save(path, exclude, include)
+
+    def set_parameters(
+        self, load_path_or_dict: Any, exact_match: bool = True, device: torch.device | str = "auto"
+    ) -> None:
+        """The state of another kind of optimiser, such as that of SB3's A2C, is left out."""
+        given = load_path_or_dict
+        parameters, own = (
+            dict(given) if isinstance(given, dict) else read_parameters(given),
+            self.policy.optimizer,
+        )
+        groups = parameters.get("policy.optimizer", {}).get("param_groups", ())
+        if groups and (len(groups) != len(own.param_groups) or not own.defaults.keys() <= groups[0].keys()):
+            parameters["policy.optimizer"] = own.state_dict()
+        super().set_parameters(parameters, exact_match, device)
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         super().set_env(env, force_reset)
@@ -81,6 +102,9 @@ class DeepAgent(SteppingAgent):
         """Called at each `learn`, since users change networks and optimisers in between."""
 
     def _end_rollout(self) -> None:
+        if self._anatomy is not None and self._anatomy != (anatomy := _anatomy_of(self.policy)):
+            self._anatomy = anatomy
+            self._prepare_tapes()
         try:
             self._learn_from_rollout()
         except NotFiniteError as error:
@@ -88,10 +112,16 @@ class DeepAgent(SteppingAgent):
                 f"{error} at step {self.num_timesteps:,}, so training has stopped before this update. "
                 "Check that the observations are finite, lower the learning rate, or scale the rewards."
             ) from None
+        if self.policy.training:  # SB3's own `train` leaves it so.
+            self.policy.set_training_mode(False)
 
     def _set_learning_rate(self) -> None:
         self._follow_learning_rate()
-        rate = self.lr_schedule(self._current_progress_remaining)
+        remaining = self._current_progress_remaining
+        # In a loop of short calls, the first would use up the whole schedule.
+        if self._is_past_schedule and self.learning_rate == "auto":
+            remaining = max(1 - self.num_timesteps / self.auto_rate[2], 0)
+        rate = self.lr_schedule(remaining)
         for group in self.policy.optimizer.param_groups:
             group["lr"] = rate
         self.logger.record("train/learning_rate", rate)
@@ -104,10 +134,18 @@ class DeepAgent(SteppingAgent):
 
     def _follow_learning_rate(self) -> None:
         """An assignment to either `learning_rate` or, as SB3's users write it, `lr_schedule` takes effect."""
-        if vars(self).get("_scheduled_rate") is not self.learning_rate:
+        rate, schedule = vars(self).get("_scheduled_rate", (None, None))
+        if rate is self.learning_rate:
+            if schedule is self.lr_schedule:
+                return
+            self.learning_rate = self.lr_schedule
+        if isinstance(self.learning_rate, str):
+            one_of("learning_rate", self.learning_rate, ("auto",), "a number, a schedule")
+            self.lr_schedule = LinearSchedule(*self.auto_rate[:2], end_fraction=1)
+        else:
             Curve.of("learning_rate", self.learning_rate)
             self._setup_lr_schedule()
-            self._scheduled_rate = self.learning_rate
+        self._scheduled_rate = self.learning_rate, self.lr_schedule
 
     def _place_policy(self) -> None:
         """Move a new policy to its device. A small network is quicker on the CPU."""
@@ -138,6 +176,8 @@ class DeepAgent(SteppingAgent):
     def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
         self.policy.set_training_mode(False)
         self._prepare_tapes()
+        self._anatomy = None if pacer.is_idle else _anatomy_of(self.policy)
+        self._is_past_schedule = budget.first_progress == 1
         with threads_for(self.policy), super()._driving(budget, pacer, afresh) as driver:
             yield driver
 
@@ -177,9 +217,16 @@ class DeepAgent(SteppingAgent):
         return outputs if is_batch else outputs[0]
 
     def _excluded_save_params(self) -> list[str]:
-        passing = ["_device_is_auto", "_scheduled_rate", "_descent", "_forward"]
+        passing = ["_anatomy", "_device_is_auto", "_scheduled_rate", "_descent", "_forward"]
         return [*super()._excluded_save_params(), *passing]
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy of a tape would still work on the original's memory.
         return {name: value for name, value in vars(self).items() if not isinstance(value, Taped | Descent)}
+
+
+def _anatomy_of(policy: Any) -> list[Any]:
+    """What a callback might change that a tape would miss."""
+    modules = list(policy.modules())
+    frozen = [each.requires_grad for module in modules for each in module.parameters(recurse=False)]
+    return [id(policy.optimizer), *map(id, modules), *map(has_hooks, modules), *frozen]

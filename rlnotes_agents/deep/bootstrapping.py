@@ -20,6 +20,8 @@ class ActorCritic(PolicyGradient):
     :param average_reward_step: β, in R̄ += β·δ.
     """
 
+    learns_from_cut_rollouts = True
+
     def __init__(
         self, *args: Any, average_reward: bool = False, average_reward_step: float = 0.01, **kwargs: Any
     ) -> None:

@@ -12,8 +12,21 @@ from rlnotes_agents.common.checkpoint import Checkpoint, CheckpointError, File
 from rlnotes_agents.deep.prioritized_replay import PrioritizedReplayBuffer
 
 KIND = "ReplayBuffer"
+# As in SB3, so that a buffer saved under its model's name does not replace it. The file is no pickle.
+SUFFIX = ".pkl"
 # The agent that loads the buffer supplies these.
-_SETTINGS = ("env", "device", "tree", "n_steps", "gamma", "alpha", "beta", "epsilon", "progress")
+_SETTINGS = (
+    "env",
+    "device",
+    "tree",
+    "n_steps",
+    "gamma",
+    "alpha",
+    "beta",
+    "epsilon",
+    "progress",
+    "is_updated",
+)
 
 
 def write_buffer(file: File, buffer: ReplayBuffer) -> None:
@@ -32,12 +45,12 @@ def write_buffer(file: File, buffer: ReplayBuffer) -> None:
     }
     if isinstance(buffer, PrioritizedReplayBuffer):
         contents["priorities"] = buffer.tree.priorities[: buffer.size() * buffer.n_envs]
-    checkpoint.write(file, Checkpoint(KIND, contents, {}))
+    checkpoint.write(file, Checkpoint(KIND, contents, {}), SUFFIX)
 
 
 def read_buffer(file: File, make_buffer: Callable[[int, int], ReplayBuffer]) -> ReplayBuffer:
     """:param make_buffer: Gives an empty buffer of the agent's kind, for a size and `n_envs`."""
-    contents = checkpoint.read(file, KIND, {}).attributes
+    contents = checkpoint.read(file, KIND, {}, suffix=SUFFIX).attributes
     try:
         buffer = make_buffer(contents["buffer_size"] * contents["n_envs"], contents["n_envs"])
         for name in ("observation_space", "action_space", "optimize_memory_usage"):

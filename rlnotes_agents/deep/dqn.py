@@ -4,7 +4,6 @@ from typing import Any, Literal
 import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,7 +15,7 @@ from rlnotes_envs.checks import flag, one_of
 
 # Where we differ from SB3, whose defaults are for millions of Atari frames.
 DEFAULTS = {
-    "learning_rate": LinearSchedule(start=0.006, end=0.0001, end_fraction=1),
+    "learning_rate": "auto",
     "buffer_size": 100_000,
     "learning_starts": 1000,
     "batch_size": 256,
@@ -35,6 +34,8 @@ class DQN(ReplayAgent):
     :param loss: SB3 uses "huber", which learns something between the mean and the median of the returns.
     :param epsilon: A number or a schedule, in place of SB3's three `exploration_` arguments.
     """
+
+    auto_rate = (0.006, 0.0001, 50_000)
 
     def targets(self, batch: Batch) -> Tensor:
         """y = r + γ·max Q_target(s′,·), or with `double`, y = r + γ·Q_target(s′, argmax Q(s′,·))."""
@@ -89,8 +90,8 @@ class DQN(ReplayAgent):
         self._refuse_unknown(kwargs)
         self.double, self.dueling, self.prioritized = double, dueling, prioritized
         self.loss, self.epsilon = loss, epsilon
-        _, _, *names = inspect.signature(sb3.DQN).parameters
-        super().__init__(policy, env, **DEFAULTS | dict(zip(names, args, strict=False)) | kwargs)
+        given = inspect.signature(sb3.DQN).bind(policy, env, *args, **kwargs).arguments
+        super().__init__(**DEFAULTS | given)
 
     def _check_settings(self) -> None:
         for name in ("double", "dueling", "prioritized"):

@@ -83,7 +83,7 @@ class ReplayAgent(DeepAgent, sb3.DQN):
 
     def load_replay_buffer(self, path: File, truncate_last_traj: bool = True) -> None:
         self.replay_buffer = read_buffer(path, self._make_buffer)
-        self._last_obs = None
+        self.buffer_size, self._last_obs = self.replay_buffer.buffer_size * self.replay_buffer.n_envs, None
         if truncate_last_traj and isinstance(self.replay_buffer, sb3.HerReplayBuffer):
             self.replay_buffer.truncate_last_trajectory()
 
@@ -125,9 +125,18 @@ class ReplayAgent(DeepAgent, sb3.DQN):
         self._counts_steps = unit == TrainFrequencyUnit.STEP
         whole_number("train_freq", self._frequency, 1)
         self._update_exploration_schedule()
+        if vars(self).setdefault("_built_as", (self.dueling, self.prioritized)) != (
+            self.dueling,
+            self.prioritized,
+        ):
+            raise ValueError(
+                "dueling and prioritized are fixed when an agent is built. Set them back, or build a new one."
+            )
 
     def _update_exploration_schedule(self) -> None:
         """Only when its settings have changed, since SB3's users also assign the schedule itself."""
+        if vars(self).get("exploration_schedule") is not vars(self).get("_made_schedule"):
+            self.epsilon = self.exploration_schedule
         settings = (
             self.epsilon,
             self.exploration_initial_eps,
@@ -142,6 +151,7 @@ class ReplayAgent(DeepAgent, sb3.DQN):
             else:
                 fraction = max(number("exploration_fraction", self.exploration_fraction, 0), 1e-12)
                 self.exploration_schedule = LinearSchedule(*settings[1:3], fraction)
+            self._made_schedule = self.exploration_schedule
             self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
 
     def _make_buffer(self, size: int, n_envs: int) -> buffers.ReplayBuffer:
@@ -203,13 +213,16 @@ class ReplayAgent(DeepAgent, sb3.DQN):
     def _follow_settings(self) -> None:
         """Take up what the user or a callback has assigned."""
         self._update_exploration_schedule()
-        if isinstance(self.replay_buffer, ReplayBuffer) and "gamma" not in self.replay_buffer_kwargs:
-            self.replay_buffer.gamma = self.gamma
+        if isinstance(self.replay_buffer, ReplayBuffer):
+            for name in {"gamma", "n_steps"} - self.replay_buffer_kwargs.keys():
+                setattr(self.replay_buffer, name, getattr(self, name))
 
     def _act(self, observations: Any, legal: Masks) -> NDArray[np.int64]:
         self._note_masks(observations, legal)
         is_warming_up = self.num_timesteps < self.learning_starts
         if self._follows_own_predict and not is_warming_up:
+            if legal is not None and not mask_argument(self, legal):
+                raise TypeError("The environment masks actions, so your predict() must take action_masks.")
             return self.predict(observations, **mask_argument(self, legal))[0]
         epsilon, random = 1 if is_warming_up else self.exploration_rate, self._generator.random
         explorers = [index for index in range(self.n_envs) if random() < epsilon]
@@ -288,6 +301,11 @@ class ReplayAgent(DeepAgent, sb3.DQN):
         has_enough = self.replay_buffer.full or self.replay_buffer.pos * self.n_envs >= self.learning_starts
         if updates and has_enough and self.num_timesteps > self.learning_starts:
             self.train(gradient_steps=updates, batch_size=self.batch_size)
+            if isinstance(self.replay_buffer, PrioritizedReplayBuffer) and not self.replay_buffer.is_updated:
+                raise TypeError(
+                    "Your train() or sample() leaves the priorities as they are, so replay would be uniform. "
+                    "Use the buffer's draw(), gather() and update_priorities(), or replace targets() instead."
+                )
 
     def _forget_episodes(self) -> None:
         self._rollout_steps = self._rollout_episodes = 0
@@ -317,5 +335,12 @@ class ReplayAgent(DeepAgent, sb3.DQN):
         return ("learning_rate", "epsilon")
 
     def _excluded_save_params(self) -> list[str]:
-        derived = ["exploration_schedule", "_scheduled_exploration", "_weights", "_follows_own_predict"]
+        derived = [
+            "exploration_schedule",
+            "_scheduled_exploration",
+            "_made_schedule",
+            "_built_as",
+            "_weights",
+            "_follows_own_predict",
+        ]
         return [*super()._excluded_save_params(), *derived, "batch_norm_stats", "batch_norm_stats_target"]

@@ -52,7 +52,7 @@ class PolicyGradient(DeepAgent, OnPolicyAlgorithm):
         self,
         policy: Any,
         env: GymEnv | str | None,
-        learning_rate: float | Schedule,
+        learning_rate: float | Schedule | str,
         *,
         gamma: float = 0.99,
         ent_coef: float = 0.0,
@@ -192,6 +192,8 @@ class PolicyGradient(DeepAgent, OnPolicyAlgorithm):
                     f"The policy must be an ActorCriticPolicy that keeps SB3's {name}(). Give it your own "
                     "features extractor or mlp_extractor instead."
                 )
+        if self.policy_kwargs.get("use_sde"):
+            raise ValueError("These agents have no gSDE. Leave use_sde out of policy_kwargs.")
         self.set_random_seed(self.seed)
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, **self.policy_kwargs

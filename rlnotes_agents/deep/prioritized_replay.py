@@ -27,7 +27,7 @@ class PrioritizedReplayBuffer(ReplayBuffer):
             raise ValueError("Prioritised replay needs optimize_memory_usage=False.")
         self.alpha, self.beta = number("alpha", alpha, 0, 1), number("beta", beta, 0, 1)
         self.epsilon = number("epsilon", epsilon, 1e-12)
-        self.progress = 0.0
+        self.progress, self.is_updated = 0.0, False
         self.tree = SumTree(self.buffer_size * self.n_envs)
 
     def add(self, *args: Any, **kwargs: Any) -> None:
@@ -47,6 +47,7 @@ class PrioritizedReplayBuffer(ReplayBuffer):
         return super().gather(slots, env)._replace(weights=weights.astype(np.float32)[:, None])
 
     def update_priorities(self, slots: Slots, errors: ArrayLike) -> None:
+        self.is_updated = True
         self.tree.set(slots, (np.abs(errors, dtype=np.float64).ravel() + self.epsilon) ** self.alpha)
 
     def reset(self) -> None:

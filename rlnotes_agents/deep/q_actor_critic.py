@@ -1,9 +1,8 @@
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
 from rlnotes_agents.common.vector_driver import Masks
@@ -11,8 +10,6 @@ from rlnotes_agents.deep.bootstrapping import ActorCritic
 from rlnotes_agents.deep.policy_gradient import Experience, joined, joined_masks
 from rlnotes_agents.deep.q_critic import DiscreteQ, give_q_critic
 from rlnotes_envs.checks import number
-
-DEFAULT_RATE = LinearSchedule(start=0.003, end=0.0001, end_fraction=1)
 
 
 class QActorCritic(ActorCritic):
@@ -23,6 +20,8 @@ class QActorCritic(ActorCritic):
     :param actor_rate_share: The actor's share of the learning rate. It believes whatever the critic says,
         so it must learn more slowly.
     """
+
+    auto_rate = (0.003, 0.0001, 300_000)
 
     def critic(self, features: Tensor, actions: Tensor | None) -> Tensor:
         latent = self.policy.mlp_extractor.forward_critic(features)
@@ -36,7 +35,7 @@ class QActorCritic(ActorCritic):
         self,
         policy: Any = "MlpPolicy",
         env: GymEnv | str | None = None,
-        learning_rate: float | Schedule = DEFAULT_RATE,
+        learning_rate: float | Schedule | Literal["auto"] = "auto",
         n_steps: int = 32,
         *,
         gamma: float = 0.98,

@@ -3,7 +3,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
-from stable_baselines3.common.utils import LinearSchedule
 from torch import Tensor
 
 from rlnotes_agents.common.vector_driver import Transition
@@ -11,8 +10,6 @@ from rlnotes_agents.deep.policy_gradient import Experience, PolicyGradient
 from rlnotes_agents.deep.returns import RunningScale, lambda_returns
 from rlnotes_agents.deep.whole_episodes import WholeEpisodes
 from rlnotes_envs.checks import flag, one_of, whole_number
-
-DEFAULT_RATE = LinearSchedule(start=0.002, end=0.0002, end_fraction=1)
 
 
 class REINFORCE(PolicyGradient):
@@ -24,6 +21,8 @@ class REINFORCE(PolicyGradient):
     :param baseline: A learned V ("value"), the recent returns' mean and spread ("normalize"), or None.
     :param whole_episode: Weight each step by the episode's return, and not by the return from that step on.
     """
+
+    auto_rate = (0.002, 0.0002, 300_000)
 
     default_log_interval = 10
     _return_scale: RunningScale
@@ -55,7 +54,7 @@ class REINFORCE(PolicyGradient):
         self,
         policy: Any = "MlpPolicy",
         env: GymEnv | str | None = None,
-        learning_rate: float | Schedule = DEFAULT_RATE,
+        learning_rate: float | Schedule | Literal["auto"] = "auto",
         *,
         n_episodes: int = 1,
         baseline: Literal["value", "normalize"] | None = "value",

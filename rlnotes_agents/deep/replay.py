@@ -43,6 +43,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
             self.next_legal = np.ones((self.buffer_size, *next_legal.shape), np.bool_)
         if self.next_legal is not None:
             self.next_legal[self.pos] = True if next_legal is None else next_legal
+        self.timeouts[self.pos] = 0  # SB3 leaves the old mark if it does not handle timeouts.
         super().add(*args, **kwargs)
 
     def cut_episodes(self) -> None:

@@ -12,7 +12,7 @@ from rlnotes_agents.search.tree import PROVEN_DRAW, UNPROVEN, Tree
 
 @inlined
 def uct(tree: Tree, node: Any, exploration: float, random_state: RandomState) -> np.uint32:
-    """An untried edge at random, or else the largest Q + c·√(ln N / n)."""
+    """An untried edge at random, or else the largest Q + c·√(ln N / n); on a task, with √N for ln N."""
     if node.n_tried < node.n_edges:
         # Untried edges differ only in their action, so swapping those shuffles them.
         chosen = np.uint32(node.first_edge + node.n_tried)
@@ -23,9 +23,12 @@ def uct(tree: Tree, node: Any, exploration: float, random_state: RandomState) ->
         edge.action, other.action = other.action, edge.action
         node.n_tried += 1
         return chosen
-    # A game's values span 2. A task's may be of any size.
-    spread = tree.bounds[1] - tree.bounds[0]
-    bonus = exploration * (spread / 2 if spread > 0 else 1.0) * math.sqrt(math.log(max(node.visits, 1)))
+    if tree.bounds[1] > tree.bounds[0]:
+        # A task's values may be of any size. They also keep rising as the search goes on, and with ln N an
+        # edge that once looked bad would hardly be tried again.
+        bonus = exploration * (tree.bounds[1] - tree.bounds[0]) / 2 * math.sqrt(math.sqrt(node.visits))
+    else:
+        bonus = exploration * math.sqrt(math.log(max(node.visits, 1)))
     chosen, best = np.uint32(node.first_edge), -np.inf
     for index in range(node.first_edge, node.first_edge + node.n_edges):
         edge = tree.edges[index]

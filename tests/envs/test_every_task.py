@@ -37,7 +37,7 @@ def test_copies_go_on_as_the_original_does_also_after_rendering(env_id):
     twins = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))]
     assert all(np.array_equal(twin.render(), frame) for twin in twins)
     expected = env.step(0)[:4]
-    assert [twin.step(0)[:4] for twin in twins] == [expected] * 2
+    np.testing.assert_equal([twin.step(0)[:4] for twin in twins], [expected] * 2)
 
 
 @every_task
@@ -47,7 +47,7 @@ def test_takes_actions_in_each_form_and_refuses_others(env_id):
     for action in (0, np.int32(0), np.array(0)):
         env.reset(seed=0)
         results.append(env.step(action)[:4])
-    assert results == [results[0]] * 3
+    np.testing.assert_equal(results, [results[0]] * 3)
     for action in (-1, env.action_space.n, 0.5, "up"):
         with pytest.raises(ValueError, match="integer from 0 to"):
             env.unwrapped.step(action)

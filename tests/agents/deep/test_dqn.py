@@ -9,7 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.envs import BitFlippingEnv, FakeImageEnv, SimpleMultiObsEnv
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from rlnotes_agents import DQN, CheckpointError, PrioritizedDQN, evaluate_exact
 from rlnotes_agents.deep.dueling import combine
@@ -233,3 +233,32 @@ def with_observations(space):
 def test_bad_input_is_refused(attempt, message):
     with pytest.raises((TypeError, ValueError, MemoryError), match=message):
         attempt()
+
+
+def test_assigned_schedules_are_saved_and_fixed_switches_stay_fixed():
+    model = DQN(env=MAZE)
+    model.lr_schedule, model.exploration_schedule = (lambda _: 1e-5), (lambda _: 0.01)
+    model.save("same")
+    model.save_replay_buffer("same")
+    loaded = DQN.load("same")
+    assert (loaded.lr_schedule(0.5), loaded.exploration_rate) == (1e-5, 0.01)
+    model.dueling = True
+    with pytest.raises(ValueError, match="fixed when an agent is built"):
+        model.save("same")
+
+
+def test_a_train_that_ignores_the_priorities_is_refused():
+    with pytest.raises(TypeError, match="replay would be uniform"):
+        type("Own", (DQN,), {"train": sb3.DQN.train})(env=MAZE, prioritized=True, learning_starts=10).learn(
+            20
+        )
+
+
+def test_the_default_rate_outlasts_a_short_first_call():
+    model = DQN(env=MAZE, batch_size=4).learn(1000).learn(4000, reset_num_timesteps=False)
+    assert model.policy.optimizer.param_groups[0]["lr"] == pytest.approx(0.006 - 0.0059 * 5000 / 50_000)
+
+
+def test_history_holds_raw_returns_under_vec_normalize():
+    history = DQN(env=VecNormalize(DummyVecEnv([lambda: gym.make("CartPole-v1")]))).learn(200).history
+    assert history.returns.tolist() == history.lengths.tolist() != []

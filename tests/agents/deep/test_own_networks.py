@@ -164,3 +164,23 @@ def test_checkpoints_move_between_devices(agent_class):
         model = agent_class.load("model", "CartPole-v1", device)
         assert model.action_probabilities(np.zeros(4)) == pytest.approx(expected, abs=1e-4)
         assert next(model.learn(200).policy.parameters()).device.type == device
+
+
+@pytest.mark.parametrize("when", ["between calls", "in a callback"])
+def test_a_layer_that_is_frozen_later_stops_moving(when):
+    def freeze(callback=None):
+        if callback is None or callback.n_calls == 1:
+            return model.q_net.q_net[0].requires_grad_(False).weight.clone()
+        return None
+
+    model = make(DQN).learn(100)
+    recorder = Recorder(freeze)
+    frozen = freeze() if when == "between calls" else None
+    model.learn(100, recorder if frozen is None else None)
+    assert torch.equal(model.q_net.q_net[0].weight, recorder.seen[0] if frozen is None else frozen)
+
+
+def test_a_layer_that_writes_and_returns_is_not_taped():
+    layer = nn.RReLU()
+    taped = Taped(lambda numbers: [layer(numbers)], nn.Linear(1, 1))
+    assert [taped(np.array([number]))[0].item() for number in (1.0, 2.0, 3.0, 4.0)] == [1, 2, 3, 4]

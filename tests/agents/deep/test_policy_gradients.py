@@ -143,7 +143,9 @@ def test_a_gaussian_action_is_clipped_for_the_environment_alone():
 @every_agent
 def test_a_continuous_task_with_a_known_optimum(agent_class):
     batch = {"n_episodes": 32} if agent_class is REINFORCE else {}
-    model = agent_class(env=Target(), seed=0, **batch).learn(40_000)
+    model = agent_class(env=Target(), seed=0, **batch).learn(
+        100_000 if agent_class is QActorCritic else 20_000
+    )
     targets = np.linspace(-0.9, 0.9, 7, dtype=np.float32)[:, None]
     assert model.predict(targets, deterministic=True)[0] == pytest.approx(targets, abs=0.2)
 
@@ -152,7 +154,7 @@ def test_a_continuous_task_with_a_known_optimum(agent_class):
 def test_the_average_reward_form(agent_class):
     # Staying pays 1 a step. The round trip pays 0 and then 4, which a discount of 0.1 would not see.
     table = [[[(1, 0, 1, False)], [(1, 1, 0, False)]], [[(1, 0, 4, False)]] * 2]
-    model = agent_class(env=task(table, 100), gamma=0.1, average_reward=True, n_steps=4, seed=0).learn(6000)
+    model = agent_class(env=task(table, 100), gamma=0.1, average_reward=True, n_steps=4, seed=0).learn(20_000)
     assert evaluate_exact(model)[:3] == pytest.approx((2, 2, 0))
     assert model.mean_reward == pytest.approx(2, abs=0.15)
 
@@ -187,3 +189,16 @@ def test_images_and_dicts(agent_class, policy, make_env):
     assert agent_class.load("model").action_probabilities(observation) == pytest.approx(
         model.action_probabilities(observation)
     )
+
+
+@both_critics
+def test_a_run_shorter_than_a_rollout_still_learns(agent_class):
+    assert agent_class(env=MAZE).learn(10).learn(10)._n_updates == 2
+
+
+def test_the_weights_of_sb3s_a2c_can_be_taken_over():
+    (stock := A2C("MlpPolicy", MAZE, device="cpu")).learn(10).save("stock")
+    model = AdvantageActorCritic(env=MAZE)
+    model.set_parameters("stock")
+    torch.testing.assert_close(model.policy.state_dict(), stock.policy.state_dict())
+    assert model.learn(10)._n_updates == 1

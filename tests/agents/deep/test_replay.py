@@ -105,3 +105,10 @@ def test_the_weights_undo_the_bias_of_prioritised_drawing():
         4000
     )
     assert model.q_values(0).item() == pytest.approx(model.history.returns.mean(), abs=0.15)
+
+
+def test_a_cuts_mark_does_not_outlive_its_row():
+    buffer = filled(ReplayBuffer, 1, 1, handle_timeout_termination=False)
+    buffer.cut_episodes()
+    buffer.add(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(1), [True], [{}])
+    assert buffer.gather(np.array([0])).discounts.item() == 0

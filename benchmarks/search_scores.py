@@ -1,0 +1,32 @@
+"""What agents learn of the games."""
+
+import gymnasium as gym
+
+from benchmarks.measuring import at_most, case
+from rlnotes_agents import QLearning
+from rlnotes_envs.games import ONGOING, WIN, TicTacToe
+from rlnotes_envs.games.players import best_actions
+from rlnotes_envs.games.positions import START, after, board_of
+
+
+def losses_to_perfect_play(model, position, is_models_turn):
+    """Over every line that a perfect opponent might choose."""
+    if (result := TicTacToe.result(*position)) != ONGOING:
+        return int(result == (-WIN if is_models_turn else WIN))
+    if is_models_turn:
+        actions = [int(model.predict(board_of(TicTacToe, position), deterministic=True)[0])]
+    else:
+        actions = best_actions(TicTacToe, position)
+    return sum(
+        losses_to_perfect_play(model, after(TicTacToe, position, action), not is_models_turn)
+        for action in actions
+    )
+
+
+@case(long=True)
+def q_learning_tic_tac_toe():
+    for seed in range(3):
+        env = gym.make("rlnotes/TicTacToe-v0", opponent=["random", "perfect"], plays="random")
+        model = QLearning(env=env, seed=seed).learn(300_000)
+        losses = sum(losses_to_perfect_play(model, START, moves_first) for moves_first in (True, False))
+        yield at_most(f"Lines lost to the perfect player, seed {seed}", losses, 0)
