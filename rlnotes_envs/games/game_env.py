@@ -40,7 +40,7 @@ class GameEnv(DrawnEnv[Board]):
         super().__init__(game.__name__, render_mode)
         self.game, self.opponent = game, opponent
         self.plays = one_of("plays", plays, ("first", "second", "random"))
-        self.observation_space = gym.spaces.MultiDiscrete([3] * len(game.cell_bits))  # type: ignore[assignment]
+        self.observation_space = gym.spaces.MultiDiscrete([3] * len(game.cell_bits))
         self.action_space = gym.spaces.Discrete(game.n_actions)  # type: ignore[assignment]
         self.position: Position = START
         """The agent's stones and the opponent's."""
