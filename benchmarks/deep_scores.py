@@ -15,14 +15,15 @@ from benchmarks.measuring import Result, case
 from rlnotes_zoo.settings import tuned_agent
 
 
-def final_score(name, env_id, steps, seed):
+def final_score(name, env_id, steps, seed, n_calls=1):
     """With default settings, or with the zoo's if `steps` is None."""
     torch.set_num_threads(1)
     if steps is None:
         model, steps = tuned_agent(name, env_id, seed=seed)
     else:
         model = getattr(rlnotes_agents, name)(env=env_id, seed=seed)
-    model.learn(steps)
+    for _ in range(n_calls):
+        model.learn(steps // n_calls, reset_num_timesteps=False)
     venv = make_vec_env(env_id, 20, seed=10_000)
     if model.get_vec_normalize_env() is not None:
         venv = VecNormalize(venv, training=False, norm_reward=False)
@@ -30,9 +31,9 @@ def final_score(name, env_id, steps, seed):
     return evaluate_policy(model, venv, 20 if env_id == "CartPole-v1" else 100)[0]
 
 
-def medians(runs, n_seeds):
+def medians(runs, n_seeds, n_calls=1):
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        started = [pool.map(partial(final_score, *run), range(n_seeds)) for *run, _ in runs]
+        started = [pool.map(partial(final_score, *run, n_calls=n_calls), range(n_seeds)) for *run, _ in runs]
         for (name, env_id, _, least), results in zip(runs, started, strict=True):
             scores = list(results)
             median, each = statistics.median(scores), " ".join(f"{score:.0f}" for score in scores)
@@ -54,3 +55,10 @@ def deep_defaults():
 def deep_tuned():
     runs = [("DQN", "MountainCar-v0", None, -110), ("DQN", "Acrobot-v1", None, -85)]
     yield from medians([*runs, ("AdvantageActorCritic", "Pendulum-v1", None, -200)], 3)
+
+
+@case(long=True)
+def deep_in_twenty_calls():
+    runs = [("DQN", "CartPole-v1", 50_000, 475)]
+    runs += [(name, "CartPole-v1", 300_000, 475) for name in ("QActorCritic", "AdvantageActorCritic")]
+    yield from medians(runs, 3, n_calls=20)

@@ -55,7 +55,7 @@ class Recorder(BaseCallback):
 
 
 class Target(gym.Env):
-    """One step, which pays −(action − observation)². So the best action is the observation, for a return of 0."""
+    """One step, which pays −(action − observation)². So the best action is the observation."""
 
     observation_space = gym.spaces.Box(-1, 1, (1,))
 

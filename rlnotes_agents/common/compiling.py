@@ -94,7 +94,7 @@ def compile_ahead(compiled: Any, *example: Any) -> None:
 
 
 def record_type(*fields: tuple[str, Any]) -> np.dtype[Any]:
-    """For arrays whose fields read as attributes, compiled or not. Make each once: numba knows it by identity."""
+    """For arrays whose fields read as attributes. Make it once: numba goes by identity."""
     return np.dtype((np.record, np.dtype(list(fields), align=True)))
 
 

@@ -1,6 +1,5 @@
 """An agent whose knowledge is a table of action values, however it fills it."""
 
-from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +17,7 @@ from rlnotes_agents.common.known_tasks import known_masks
 from rlnotes_agents.common.predicting import environment_for
 from rlnotes_agents.common.table_policy import TabularPolicy, check_table_spaces
 from rlnotes_envs.games import Game
-from rlnotes_envs.games.positions import masks_of
+from rlnotes_envs.games.positions import masks_of, remembered
 
 
 class TableAgent(BaseAgent):
@@ -128,7 +127,7 @@ class TableAgent(BaseAgent):
         )
 
 
-@lru_cache(maxsize=2)
+@remembered
 def _masks_of_all_boards(game: type[Game]) -> NDArray[np.bool_]:
     n_cells = len(game.cell_bits)
     return masks_of(game, np.indices((3,) * n_cells, np.int8).reshape(n_cells, -1).T)

@@ -14,7 +14,7 @@ from rlnotes_agents.deep.replay import Batch
 from rlnotes_envs.checks import flag, one_of
 
 # Where we differ from SB3, whose defaults are for millions of Atari frames.
-DEFAULTS = {
+DEFAULTS: dict[str, Any] = {
     "learning_rate": "auto",
     "buffer_size": 100_000,
     "learning_starts": 1000,

@@ -1,6 +1,6 @@
 """What DQN needs around its loss: ε-greedy acting, the replay buffer, and the timing of updates."""
 
-import math
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,13 +8,11 @@ import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
-from stable_baselines3.common import buffers
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule, TrainFrequencyUnit
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule, get_parameters_by_name
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.arguments import check_memory
 from rlnotes_agents.common.checkpoint import File
 from rlnotes_agents.common.greedy import epsilon_greedy, legal_values, sample
 from rlnotes_agents.common.predicting import mask_argument
@@ -22,15 +20,13 @@ from rlnotes_agents.common.schedules import Curve
 from rlnotes_agents.common.tape import Taped
 from rlnotes_agents.common.vector_driver import Masks, Transition
 from rlnotes_agents.deep.agent import DeepAgent
+from rlnotes_agents.deep.buffer_choice import make_buffer
 from rlnotes_agents.deep.buffer_files import read_buffer, write_buffer
 from rlnotes_agents.deep.dueling import make_dueling
 from rlnotes_agents.deep.policies import DQNPolicy
-from rlnotes_agents.deep.prioritized_replay import PrioritizedDictReplayBuffer, PrioritizedReplayBuffer
-from rlnotes_agents.deep.replay import Batch, DictReplayBuffer, ReplayBuffer, Slots
+from rlnotes_agents.deep.prioritized_replay import PrioritizedReplayBuffer
+from rlnotes_agents.deep.replay import Batch, ReplayBuffer, Slots
 from rlnotes_envs.checks import number, whole_number
-
-# An action, a reward, two flags, and a priority with its share of the tree.
-_BYTES_BESIDES_OBSERVATIONS = 20 + 96
 
 
 class ReplayAgent(DeepAgent, sb3.DQN):
@@ -82,7 +78,7 @@ class ReplayAgent(DeepAgent, sb3.DQN):
         write_buffer(path, self.replay_buffer)
 
     def load_replay_buffer(self, path: File, truncate_last_traj: bool = True) -> None:
-        self.replay_buffer = read_buffer(path, self._make_buffer)
+        self.replay_buffer = read_buffer(path, partial(make_buffer, self))
         self.buffer_size, self._last_obs = self.replay_buffer.buffer_size * self.replay_buffer.n_envs, None
         if truncate_last_traj and isinstance(self.replay_buffer, sb3.HerReplayBuffer):
             self.replay_buffer.truncate_last_trajectory()
@@ -99,7 +95,7 @@ class ReplayAgent(DeepAgent, sb3.DQN):
         self._check_settings()
         self.set_random_seed(self.seed)
         if self.env is not None and self.replay_buffer is None:
-            self.replay_buffer = self._make_buffer(self.buffer_size, self.n_envs)
+            self.replay_buffer = make_buffer(self, self.buffer_size, self.n_envs)
         self.policy = self.policy_class(
             self.observation_space, self.action_space, self.lr_schedule, **self.policy_kwargs
         )  # type: ignore[assignment]
@@ -154,51 +150,13 @@ class ReplayAgent(DeepAgent, sb3.DQN):
             self._made_schedule = self.exploration_schedule
             self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
 
-    def _make_buffer(self, size: int, n_envs: int) -> buffers.ReplayBuffer:
-        space, settings = self.observation_space, dict(self.replay_buffer_kwargs)
-        is_dict = isinstance(space, spaces.Dict)
-        parts = space.values() if isinstance(space, spaces.Dict) else [space]
-        observation_bytes = sum(math.prod(part.shape or ()) * np.dtype(part.dtype).itemsize for part in parts)
-        check_memory(
-            f"A replay buffer of {size:,} transitions",
-            size
-            * ((1 if self.optimize_memory_usage else 2) * observation_bytes + _BYTES_BESIDES_OBSERVATIONS),
-            "Lower buffer_size.",
-        )
-        kind = self.replay_buffer_class
-        if kind in (None, buffers.ReplayBuffer, buffers.DictReplayBuffer, buffers.NStepReplayBuffer):
-            uniform, prioritized = (
-                (DictReplayBuffer, PrioritizedDictReplayBuffer)
-                if is_dict
-                else (ReplayBuffer, PrioritizedReplayBuffer)
-            )
-            kind = prioritized if self.prioritized else uniform
-        assert kind is not None
-        if self.prioritized and not issubclass(kind, PrioritizedReplayBuffer):
-            raise TypeError(f"prioritized=True needs a PrioritizedReplayBuffer, and {kind.__name__} is none.")
-        if issubclass(kind, ReplayBuffer):
-            settings = {"n_steps": self.n_steps, "gamma": self.gamma} | settings
-        elif self.n_steps > 1:
-            raise TypeError(f"n_steps needs one of our replay buffers, and {kind.__name__} is none.")
-        if issubclass(kind, sb3.HerReplayBuffer):
-            settings["env"] = self.env
-        return kind(
-            size,
-            space,
-            self.action_space,
-            device="cpu",
-            n_envs=n_envs,
-            optimize_memory_usage=self.optimize_memory_usage,
-            **settings,
-        )
-
     def _adopt(self, venv: VecEnv) -> None:
         super()._adopt(venv)
-        self.replay_buffer = self._make_buffer(self.buffer_size, self.n_envs)
+        self.replay_buffer = make_buffer(self, self.buffer_size, self.n_envs)
 
     def _prepare_tapes(self) -> None:
         if self.replay_buffer is None:
-            self.replay_buffer = self._make_buffer(self.buffer_size, self.n_envs)
+            self.replay_buffer = make_buffer(self, self.buffer_size, self.n_envs)
         if self.replay_buffer.n_envs != self.n_envs:
             raise ValueError(
                 f"The replay buffer is for {self.replay_buffer.n_envs} environments, not {self.n_envs}."

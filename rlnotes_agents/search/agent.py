@@ -100,7 +100,7 @@ class SearchAgent(SteppingAgent):
         deterministic: bool = False,
         action_masks: ArrayLike | None = None,
     ) -> tuple[NDArray[np.int64], Any]:
-        """The move that a search finds. If deterministic, its draws depend only on the seed and the position."""
+        """The move that a search finds. If deterministic, it depends only on the seed and the position."""
         generator = None if deterministic else self._predict_generator
         results, is_batch = self._search_each(observation, action_masks, generator)
         return np.array(

@@ -124,13 +124,12 @@ class Expectimax(SearchAgent):
             one_of("opponent", self.opponent, ("adversary", "random"), "a function (mine, theirs, action)")
         if self.evaluator is None:
             return
+        given: Any = self.evaluator
         if self.mdp is None:
-            if not callable(self.evaluator):
+            if not callable(given):
                 raise TypeError("In a game, evaluator must be a plain function of (mine, theirs).")
-        elif np.shape(self.evaluator) != (self.mdp.n_states,) or not np.isfinite(self.evaluator).all():  # type: ignore[arg-type]
-            raise ValueError(
-                f"On this task, evaluator must be an array of {self.mdp.n_states} finite values."
-            )
+        elif np.shape(given) != (self.mdp.n_states,) or not np.isfinite(given).all():
+            raise ValueError(f"Here, evaluator must be an array of {self.mdp.n_states} finite values.")
 
 
 def _task_result(

@@ -68,7 +68,7 @@ def rollout_for(space: Space) -> Callable[..., float]:
         wanted = as_index(bits, count)
         for action in range(n_actions):
             seen += allows(model, choices, action)
-            chosen += seen <= wanted
+            chosen += seen <= int(wanted)
         return chosen
 
     @inlined
@@ -110,7 +110,7 @@ def imitation_for(space: Space) -> Callable[..., float]:
         chosen: int,
         rate: float,
     ) -> float:
-        """A step up the gradient of log π(chosen), which is its features less the mean ones. Returns π(chosen)."""
+        """A step up ∇log π(chosen), which is its features less the mean ones. Returns π(chosen)."""
         total, before, likelihood = running_totals(model, policy, first, second), 0.0, 0.0
         for action in range(n_actions):
             chance, before = (policy.totals[action] - before) / total, policy.totals[action]

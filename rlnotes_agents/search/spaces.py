@@ -37,9 +37,9 @@ class Space(NamedTuple):
     link: Callable[..., None]
     """(model, edge, first, node)"""
     revalue: Callable[..., None]
-    """(model, tree, move, discount, future): the edge's value, now that this move was followed by `future`."""
+    """(model, tree, move, discount, future): renew the edge's value, given what followed the move."""
     features: Callable[..., tuple[int, bool, bool]]
-    """(model, first, second, action): for the rollout policy, an index, whether it wins, whether it blocks."""
+    """(model, first, second, action): for rollouts, an index, whether it wins, whether it blocks."""
 
 
 @cache
@@ -84,7 +84,7 @@ def game_space(game: CompiledGame) -> Space:
         blocks = legal_moves(theirs, mine) >> action & 1 != 0 and wins(theirs, mine, action)
         return action, wins(mine, theirs, action), blocks
 
-    functions = (options, allows, step, node_after, link, revalue, features)
+    functions: tuple[Callable[..., Any], ...] = (options, allows, step, node_after, link, revalue, features)
     return Space._make([game.name, game.is_shipped, game.n_actions, *map(inlined, functions)])
 
 
@@ -166,5 +166,5 @@ def task_space(n_actions: int) -> Space:
     def features(model: TaskModel, state: int, _: int, action: int) -> tuple[int, bool, bool]:
         return state * n_actions + action, False, False
 
-    functions = (options, allows, step, node_after, link, revalue, features)
+    functions: tuple[Callable[..., Any], ...] = (options, allows, step, node_after, link, revalue, features)
     return Space._make([f"task{n_actions}", True, n_actions, *map(inlined, functions)])

@@ -2,13 +2,12 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from rlnotes_envs.checks import as_action
-from rlnotes_envs.games.positions import Position, actions_of, after, board_of, mask_of
+from rlnotes_envs.games.positions import Position, actions_of, after, board_of, mask_of, remembered
 from rlnotes_envs.games.rules import ONGOING, Game
 
 MOST_CELLS_TO_SOLVE = 12
@@ -47,7 +46,7 @@ class Player:
         return as_action(who.predict(board, deterministic=True, **keywords)[0], game.n_actions)
 
 
-@cache
+@remembered
 def best_actions(game: type[Game], position: Position) -> list[int]:
     """All actions that keep the best result, in a small game."""
     best = solved_value(game, position)
@@ -58,7 +57,7 @@ def best_actions(game: type[Game], position: Position) -> list[int]:
     ]
 
 
-@cache
+@remembered
 def solved_value(game: type[Game], position: Position) -> int:
     """The result of perfect play, for the player to move."""
     if (result := game.result(*position)) != ONGOING:

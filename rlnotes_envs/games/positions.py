@@ -1,8 +1,8 @@
 """Between a position's bits and the boards, masks and lists of moves that users see."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,18 +10,24 @@ from numpy.typing import ArrayLike, NDArray
 from rlnotes_envs.checks import as_action
 from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, WIN, Game
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 Position = tuple[int, int]
 EMPTY, MINE, THEIRS = 0, 1, 2
 START = (0, 0)
 _ENDINGS = {WIN: "the player to move has won", LOSS: "the player to move has lost", DRAW: "it is a draw"}
 
 
-@cache
+def remembered(function: Function) -> Function:
+    """`functools.cache`, which mypy would not let take a class."""
+    return cast(Function, cache(function))
+
+
+@remembered
 def _cell_values(game: type[Game]) -> NDArray[np.int64]:
     return np.array([1 << bit for bit in game.cell_bits], np.int64)
 
 
-@cache
+@remembered
 def _action_values(game: type[Game]) -> NDArray[np.int64]:
     return np.array([1 << action for action in range(game.n_actions)], np.int64)
 
@@ -43,8 +49,8 @@ def positions_of(game: type[Game], boards: ArrayLike) -> tuple[list[Position], b
         if np.count_nonzero(mine | theirs) == np.count_nonzero(flat):
             return list(zip((mine @ cells).tolist(), (theirs @ cells).tolist(), strict=True)), is_batch
     raise ValueError(
-        f"A board of {game.__name__} is {len(cells)} numbers: 0 for empty, 1 for the player to move and 2 for "
-        f"the other. This is not: {boards!r}"
+        f"A board of {game.__name__} is {len(cells)} numbers: 0 for empty, 1 for the player to move and "
+        f"2 for the other. This is not: {boards!r}"
     )
 
 
@@ -85,7 +91,7 @@ def replay(game: type[Game], moves: Iterable[Any]) -> list[Position]:
             raise ValueError(f"Move {number} comes after the end of the game: {_ENDINGS[result]}.")
         if not is_legal(game, position, action):
             raise ValueError(
-                f"Move {number}, action {action}, is illegal. The legal ones are {actions_of(game, position)}."
+                f"Move {number}, action {action}, is illegal. Legal are {actions_of(game, position)}."
             )
         positions.append(after(game, position, action))
     return positions

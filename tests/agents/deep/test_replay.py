@@ -12,7 +12,7 @@ from tests.helpers import task
 
 
 def filled(kind, size, n_rows, n_envs=1, stops=None, **settings):
-    """Each transition's observation is its own number, its next one that plus ½, and its reward the number."""
+    """A transition's observation and reward are its own number, and its next observation that plus ½."""
     buffer = kind(size, spaces.Box(0, 1e6, (1,)), spaces.Discrete(2), "cpu", n_envs, **settings)
     for row in range(n_rows):
         numbers = row * n_envs + np.arange(n_envs, dtype=np.float32)
