@@ -95,9 +95,10 @@ def main(
         if hasattr(model, "n_simulations"):
             model.n_simulations = simulations
         solved = list(read_positions(positions) if positions else solve_new_positions(count, seed))
+        found = mistake_rates(model, solved)
     except (AttributeError, ValueError, OSError) as error:
         raise SystemExit(f"Error: {error}") from None
-    for name, (rate, size) in mistake_rates(model, solved).items():
+    for name, (rate, size) in found.items():
         print(f"{name:16} {rate:6.1%} of {size:,}")
 
 

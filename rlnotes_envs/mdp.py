@@ -124,6 +124,11 @@ class FiniteMDP:
         """Add up a number per outcome into an array shaped (states, actions)."""
         return np.add.reduceat(per_outcome, self.offsets[:-1]).reshape(self.n_states, self.n_actions)
 
+    def is_final(self, state: int) -> bool:
+        """Whether every action stays there and ends, which is how toy_text marks a goal or a hole."""
+        own = slice(self.offsets[state * self.n_actions], self.offsets[(state + 1) * self.n_actions])
+        return bool((self.terminated[own] & (self.next_states[own] == state)).all() and not self.start[state])
+
     def same_as(self, other: FiniteMDP) -> bool:
         """Whether the two models describe the same task, outcome for outcome."""
         return self is other or all(

@@ -184,7 +184,7 @@ class DeepAgent(SteppingAgent):
     def _copy_known_masks(self) -> None:
         if self.env is not None:
             game, masks = known_masks(self.env)
-            self._game_name = game.__name__ if game else None
+            self._game_name = game.key if game else None
             if masks is not None:
                 self._mask_table = None if masks.all() else masks.copy()
 

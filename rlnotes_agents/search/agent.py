@@ -13,6 +13,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair
+from rlnotes_agents.common.bellman import NEARLY_UNDISCOUNTED
 from rlnotes_agents.common.greedy import as_masks
 from rlnotes_agents.common.known_tasks import UnknownTaskError, game_named, game_of, task_of
 from rlnotes_agents.common.observations import Rows
@@ -85,11 +86,18 @@ class SearchAgent(SteppingAgent):
     def game(self) -> type[Game] | None:
         return None if self._game_name is None else self._game
 
+    @property
+    def _discount(self) -> float:
+        """At γ = 1, walking into a wall would tie with walking to the goal."""
+        return -1.0 if self.mdp is None else min(float(self.gamma), NEARLY_UNDISCOUNTED)
+
     def search(self, observation: Any, action_masks: ArrayLike | None = None) -> SearchResult:
         """Search from one observation, and return the tree as data."""
         results, _ = self._search_each(observation, action_masks, self._predict_generator)
         if len(results) != 1:
             raise ValueError(f"search() takes one observation, not {len(results)}.")
+        if self.mdp is not None and self.mdp.is_final(state := self._positions_of(observation)[0][0][0]):
+            raise ValueError(f"State {state} is finished: nobody acts from it.")
         return results[0]
 
     def predict(
@@ -172,7 +180,7 @@ class SearchAgent(SteppingAgent):
 
     def _read_rules(self, venv: VecEnv) -> None:
         if game := game_of(venv):
-            self._game, self._game_name, self.mdp = game, game.__name__, None
+            self._game, self._game_name, self.mdp = game, game.key, None
         else:
             self._game_name, (self.mdp, self._time_limit) = None, task_of(venv)
 

@@ -22,6 +22,8 @@ FRAME = record_type(
 TOP, N_POSITIONS, WAS_CUT_OFF = range(3)
 # Each move takes this much off a result, so that the quickest win and the slowest loss are preferred.
 DELAY = 1e-12
+# An estimate must never rank with a real win.
+SUREST_ESTIMATE = 1 - 1e-6
 
 
 def no_estimate(mine: int, theirs: int) -> float:
@@ -85,7 +87,12 @@ def depth_first(game: CompiledGame, evaluator: Compilable, opponent: Compilable)
                 take(stack, lines, prunes, ply, -outcome * (1 - DELAY * ply))
             elif ply + 1 == len(stack):
                 counters[WAS_CUT_OFF] = True
-                take(stack, lines, prunes, ply, -float(evaluate(mine, theirs)))
+                estimate = float(evaluate(mine, theirs))
+                if not -1 <= estimate <= 1:
+                    raise ValueError(
+                        "The evaluator must give values from −1 to 1, which are a loss and a win."
+                    )
+                take(stack, lines, prunes, ply, -min(max(estimate, -SUREST_ESTIMATE), SUREST_ESTIMATE))
             else:
                 below, counters[TOP] = stack[ply + 1], ply + 1
                 below.mine, below.theirs, below.tried = mine, theirs, 0

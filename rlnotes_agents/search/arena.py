@@ -12,6 +12,7 @@ from rlnotes_envs.checks import number, whole_number
 from rlnotes_envs.games import DRAW, LOSS, ONGOING, WIN, Game
 from rlnotes_envs.games.players import Player
 from rlnotes_envs.games.positions import START, Position, after, is_legal
+from rlnotes_envs.games.trial import try_out
 
 OPENING_ATTEMPTS = 1000
 
@@ -56,6 +57,7 @@ def arena(
         whole_number("opening_moves", opening_moves),
         number("confidence", confidence, 0, 0.9999),
     )
+    try_out(rules)
     players = Player(rules, player), Player(rules, opponent)
     for_openings, for_moves = np.random.default_rng(seed).spawn(2)
     results = []

@@ -78,7 +78,7 @@ class Expectimax(SearchAgent):
         if vars(self).get("_prepared", (None,))[0] != key:
             values, deadline = leaves, deadline_after(self.seconds)
             for _ in range(depth):
-                q = legal_values(action_values(mdp, values, self.gamma), mdp.legal)
+                q = legal_values(action_values(mdp, values, self._discount), mdp.legal)
                 values, before = q.max(axis=1), values
                 if np.array_equal(values, before) or time.perf_counter() > deadline:
                     break
@@ -107,7 +107,7 @@ class Expectimax(SearchAgent):
             ):
                 return None
             visits[action], values[action] = counters[alpha_beta.N_POSITIONS], stack[0].value
-            is_sure = not counters[alpha_beta.WAS_CUT_OFF] or abs(values[action]) > 1 - 1e-6
+            is_sure = not counters[alpha_beta.WAS_CUT_OFF] or abs(values[action]) > alpha_beta.SUREST_ESTIMATE
             is_proven[action], lines[action] = is_sure and is_adversary, line[0].tolist()
         # Among equals, the action nearest the middle.
         best = max(lines, key=lambda action: (values[action], -abs(2 * action + 1 - len(legal))))
@@ -122,6 +122,8 @@ class Expectimax(SearchAgent):
             whole_number("depth", self.depth, 1, DEEPEST)
         if not callable(self.opponent):
             one_of("opponent", self.opponent, ("adversary", "random"), "a function (mine, theirs, action)")
+        if self.mdp is not None and self.opponent != "adversary":
+            raise ValueError("A task has no opponent. Leave that argument out.")
         if self.evaluator is None:
             return
         given: Any = self.evaluator

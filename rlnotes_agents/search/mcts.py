@@ -22,7 +22,7 @@ from rlnotes_agents.search.uct import uct
 from rlnotes_envs.checks import flag, number, one_of, whole_number
 from rlnotes_envs.games.positions import Position, replay
 
-GAME_SIMULATIONS, TASK_SIMULATIONS = 10_000, 1000
+GAME_SIMULATIONS, TASK_SIMULATIONS = 10_000, 3000
 LONGEST_WALK = 10_000
 NEGLIGIBLE_DISCOUNT = 0.001
 
@@ -32,7 +32,7 @@ class MCTS(SearchAgent):
 
     It works untrained, with uniform rollouts. `learn` fits the rollouts to the search's own moves.
 
-    :param n_simulations: For each move. By default 10,000 in a game and 1,000 on a task, unless `seconds`
+    :param n_simulations: For each move. By default 10,000 in a game and 3,000 on a task, unless `seconds`
         is given.
     :param exploration: UCT's c, for values from −1 to 1. On a task it is scaled to the values found.
     :param solve: In a game, back up proven wins, draws and losses as such.
@@ -72,9 +72,7 @@ class MCTS(SearchAgent):
         check_memory("The tree", n_nodes * bytes_per_node(space.n_actions), "Lower max_megabytes.")
         tree = new_tree(position, np.flatnonzero(legal), n_nodes, space.n_actions, self._horizon())
         model: Any = task_model(mdp, position[0]) if mdp else ()
-        settings = Settings(
-            float(self.exploration), float(self.gamma if mdp else -1), bool(self.solve) and not mdp
-        )
+        settings = Settings(float(self.exploration), self._discount, bool(self.solve) and not mdp)
         arguments = (tree, model, settings, self._rollouts(), random_state)
 
         run = simulations_for(space, uct, rollout_for(space))
@@ -103,7 +101,12 @@ class MCTS(SearchAgent):
         if self.game is None:
             raise TypeError("imitate() takes the moves of a game. On a task, call learn().")
         self._check_settings()
-        lists = [list(moves) for moves in games]
+        try:
+            lists = [list(moves) for moves in games]
+        except TypeError:
+            raise TypeError(
+                "imitate() takes a list of games, each a list of actions: [[3, 3, 4], ...]."
+            ) from None
         examples = [pair for moves in lists for pair in zip(replay(self.game, moves), moves, strict=False)]
         for _ in range(whole_number("epochs", epochs, 1)):
             self._imitate([examples[index] for index in self._generator.permutation(len(examples))])
@@ -135,9 +138,7 @@ class MCTS(SearchAgent):
     def _space(self) -> Space:
         if self.mdp is not None:
             return task_space(self.mdp.n_actions)
-        if vars(self).get("_prepared", (None,))[0] is not self._game:
-            self._prepared = self._game, game_space(compiled_game(self._game))
-        return self._prepared[1]
+        return game_space(compiled_game(self._game))
 
     def _horizon(self) -> int:
         if self.mdp is None:

@@ -21,7 +21,7 @@ class SearchResult:
     action: int
     """The move to play."""
     visits: NDArray[np.int64]
-    """The simulations that began with each action or, for Expectimax, the positions looked at below it."""
+    """How often MCTS took each action here. For Expectimax in a game, the positions looked at below it."""
     values: NDArray[np.float64]
     """NaN where an action is illegal or was not tried."""
     priors: NDArray[np.float64]
@@ -33,7 +33,10 @@ class SearchResult:
     """Whether the tree reached its memory limit."""
 
     def child(self, action: int) -> SearchResult | None:
-        """The tree below an action, on a task after its likeliest outcome. None where it goes no further."""
+        """The tree below an action, on a task after its likeliest outcome. None where it goes no further.
+
+        On a task, Expectimax gives that state's own search, at full depth.
+        """
         return self._follow(action)
 
     @property

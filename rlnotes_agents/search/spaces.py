@@ -98,6 +98,7 @@ class TaskModel(NamedTuple):
     node_of_state: NDArray[np.uint32]
     state_values: NDArray[np.float64]
     outcome_visits: NDArray[np.int64]
+    turn: NDArray[np.int64]
 
 
 def task_model(mdp: FiniteMDP, root_state: int) -> TaskModel:
@@ -105,7 +106,7 @@ def task_model(mdp: FiniteMDP, root_state: int) -> TaskModel:
     node_of_state = np.zeros(mdp.n_states, np.uint32)
     node_of_state[root_state] = ROOT
     fixed: list[Any] = [mdp.offsets, mdp.cumulative, mdp.next_states, mdp.rewards, mdp.terminated, mdp.legal]
-    own = (node_of_state, np.zeros(mdp.n_states), np.zeros(len(mdp.rewards), np.int64))
+    own = (node_of_state, np.zeros(mdp.n_states), np.zeros(len(mdp.rewards), np.int64), np.zeros(1, np.int64))
     return TaskModel._make([*map(read_only, fixed), *own])
 
 
@@ -139,16 +140,9 @@ def task_space(n_actions: int) -> Space:
     def link(model: TaskModel, edge: Any, state: int, node: int) -> None:
         model.node_of_state[state] = node
 
-    def revalue(model: TaskModel, tree: Tree, move: Any, discount: float, future: float) -> None:
-        """An edge is a chance node: the mean over the outcomes drawn so far, each at its state's best.
-
-        All the node's edges are valued anew, since other paths may have changed the states that they lead to.
-        """
-        node, reached = tree.nodes[move.node], model.next_states[move.outcome]
-        child = model.node_of_state[reached]
-        if not model.terminated[move.outcome] and (child == NO_NODE or tree.nodes[child].visits == 0):
-            model.state_values[reached] = future
-        model.outcome_visits[move.outcome] += 1
+    @inlined
+    def refresh(model: TaskModel, tree: Tree, node: Any, discount: float) -> None:
+        """An edge is a chance node: the mean over the outcomes drawn so far, each at its state's best."""
         best = -np.inf
         for index in range(node.first_edge, node.first_edge + node.n_edges):
             edge, total, count = tree.edges[index], 0.0, 0
@@ -160,8 +154,19 @@ def task_space(n_actions: int) -> Space:
             if count:
                 edge.value = total / count
                 best, tree.bounds[0] = max(best, edge.value), min(tree.bounds[0], edge.value)
-        model.state_values[node.first] = best
-        tree.bounds[1] = max(tree.bounds[1], best)
+        if best > -np.inf:
+            model.state_values[node.first], tree.bounds[1] = best, max(tree.bounds[1], best)
+
+    def revalue(model: TaskModel, tree: Tree, move: Any, discount: float, future: float) -> None:
+        reached = model.next_states[move.outcome]
+        child = model.node_of_state[reached]
+        if not model.terminated[move.outcome] and (child == NO_NODE or tree.nodes[child].visits == 0):
+            model.state_values[reached] = future
+        model.outcome_visits[move.outcome] += 1
+        # What one path finds also changes the nodes beside it, so each of those gets its turn.
+        model.turn[0] = model.turn[0] - 1 if model.turn[0] > ROOT else tree.sizes[0] - 1
+        refresh(model, tree, tree.nodes[model.turn[0]], discount)
+        refresh(model, tree, tree.nodes[move.node], discount)
 
     def features(model: TaskModel, state: int, _: int, action: int) -> tuple[int, bool, bool]:
         return state * n_actions + action, False, False

@@ -50,4 +50,26 @@ class ConnectFour(Game):
     def why_impossible(mine: int, theirs: int) -> str | None:
         if ((mine | theirs) + BOTTOM_ROW) & (mine | theirs):
             return "a disc floats above an empty cell. The board goes row by row from the top"
-        return why_not_by_turns(mine, theirs) or ("a move was made after a win" if has_four(mine) else None)
+        if reason := why_not_by_turns(mine, theirs):
+            return reason
+        if has_four(mine):
+            return "a move was made after a win"
+        return (
+            None if can_be_taken_back(mine, theirs, set()) else "no order of moves stacks the discs like this"
+        )
+
+
+def can_be_taken_back(mine: int, theirs: int, dead_ends: set[int]) -> bool:
+    """Whether the players can lift their top discs in turn, down to the empty board."""
+    discs = mine | theirs
+    if discs in dead_ends or has_four(mine):
+        return False
+    tops = discs & ~(discs >> 1)
+    liftable = tops & theirs
+    while liftable:
+        disc = 1 << liftable.bit_length() - 1
+        if can_be_taken_back(theirs ^ disc, mine, dead_ends):
+            return True
+        liftable ^= disc
+    dead_ends.add(discs)
+    return discs == 0

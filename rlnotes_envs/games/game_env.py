@@ -14,6 +14,7 @@ from rlnotes_envs.games import positions
 from rlnotes_envs.games.players import Player
 from rlnotes_envs.games.positions import START, Position
 from rlnotes_envs.games.rules import LOSS, ONGOING, WIN, Game
+from rlnotes_envs.games.trial import try_out
 from rlnotes_envs.grid_env import grid_text
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class GameEnv(DrawnEnv[Board]):
     ) -> None:
         if not (isinstance(game, type) and issubclass(game, Game)):
             raise TypeError(f"Expected a subclass of Game, not {game!r}.")
+        try_out(game)
         super().__init__(game.__name__, render_mode)
         self.game, self.opponent = game, opponent
         self.plays = one_of("plays", plays, ("first", "second", "random"))

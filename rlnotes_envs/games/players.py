@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlnotes_envs.checks import as_action
-from rlnotes_envs.games.positions import Position, actions_of, after, board_of, mask_of, remembered
+from rlnotes_envs.games.positions import START, Position, actions_of, after, board_of, mask_of, remembered
 from rlnotes_envs.games.rules import ONGOING, Game
 
 MOST_CELLS_TO_SOLVE = 12
@@ -20,7 +20,16 @@ class Player:
         if isinstance(who, str) and who in ("random", "perfect"):
             if who == "perfect" and len(game.cell_bits) > MOST_CELLS_TO_SOLVE:
                 raise ValueError(f'{game.__name__} is too large for a "perfect" player. Use MCTS(env=...).')
+            try:
+                if who == "perfect":
+                    solved_value(game, START)
+            except RecursionError:
+                raise ValueError(
+                    f'Positions of {game.__name__} repeat, so it has no "perfect" player.'
+                ) from None
         elif self._is_agent:
+            if (own := getattr(who, "game", None)) and own.key != game.key:
+                raise ValueError(f"This agent plans with the rules of {own.key}, not {game.key}.")
             self._takes_mask = "action_masks" in inspect.signature(who.predict).parameters
             if (
                 n_actions := getattr(getattr(who, "action_space", None), "n", game.n_actions)

@@ -26,6 +26,8 @@ class Game:
     """Which bit stands for each cell, row by row from the top. By default, bit i for cell i."""
     longest_game: ClassVar[int] = 200
     """A search looks no more moves ahead, and an episode has no more steps."""
+    key: ClassVar[str]
+    """The name in checkpoints."""
     pieces: ClassVar[Literal["marks", "discs"]] = "marks"
 
     @staticmethod
@@ -59,12 +61,15 @@ class Game:
         n_cells = whole_number(f"The number of {cls.__name__}'s cells", rows * columns, 1, MOST_BITS)
         whole_number("n_actions", cls.n_actions, 1, MOST_BITS)
         whole_number("longest_game", cls.longest_game, 1, 10_000)
-        cls.cell_bits = tuple(getattr(cls, "cell_bits", range(n_cells)))
+        inherited = range(n_cells) if "shape" in vars(cls) else cls.cell_bits
+        cls.cell_bits = tuple(vars(cls).get("cell_bits", inherited))
         if len(cls.cell_bits) != n_cells or len(set(cls.cell_bits) & set(range(MOST_BITS))) != n_cells:
             raise ValueError(
                 f"cell_bits must give each of the {n_cells} cells its own bit below {MOST_BITS}."
             )
-        GAMES[cls.__name__] = cls
+        # A user's own TicTacToe must not stand in for ours.
+        cls.key = ("rlnotes/" if cls.__module__.startswith("rlnotes_envs.") else "") + cls.__name__
+        GAMES[cls.key] = cls
 
 
 def why_not_by_turns(mine: int, theirs: int) -> str | None:

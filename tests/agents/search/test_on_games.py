@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from rlnotes_agents import MCTS, Expectimax, arena, record
+from rlnotes_agents.common.compiling import inlined
+from rlnotes_agents.search import mcts
 from rlnotes_envs import register_game
 from rlnotes_envs.games import ONGOING, ConnectFour, TicTacToe
 from rlnotes_envs.games.players import solved_value
@@ -168,6 +170,7 @@ def test_a_long_search_answers_ctrl_c(agent_class):
         (TIC_TAC_TOE, [1, 0, 0, 0, 0, 0, 0, 0, 0], "impossible: the player to move has 1 stones"),
         (TIC_TAC_TOE, board("XXXOO.O.."), "impossible: a move was made after a win"),
         (CONNECT_FOUR, [2] + [0] * 41, "floats"),
+        (CONNECT_FOUR, [0] * 28 + [1] + [0] * 6 + [2] + [0] * 6, "no order of moves"),
         (TIC_TAC_TOE, [3] * 9, "0 for empty"),
         (TIC_TAC_TOE, [0] * 8, "9 numbers"),
     ],
@@ -203,3 +206,29 @@ def test_imitating_given_games_finds_their_frequencies():
     assert (strengths / strengths.sum())[[0, 3]] == pytest.approx([0.25, 0.75], abs=0.03)
     with pytest.raises(ValueError, match="Move 7, action 3, is illegal"):
         model.imitate([[3] * 7])
+
+
+def test_a_sure_estimate_is_no_proof_and_never_beats_a_win():
+    def likes_the_middle(mine, theirs):
+        return 1.0 if mine >> 21 & 1 else -1.0
+
+    position = replay(ConnectFour, [0, 6, 0, 6, 0, 5])[-1]
+    result = Expectimax(env=CONNECT_FOUR, depth=1, evaluator=likes_the_middle).search(
+        board_of(ConnectFour, position)
+    )
+    assert (result.action, result.is_proven.sum()) == (0, 1)
+
+
+def test_a_users_game_of_the_same_name_leaves_ours_alone():
+    MCTS(env=TIC_TAC_TOE).save("model")
+    type("TicTacToe", (Chomp,), {})
+    assert MCTS.load("model").game is TicTacToe
+
+
+def test_another_evaluator_plugs_into_the_same_tree(monkeypatch):
+    @inlined
+    def likes_the_corner(model, policy, random_state, mine, theirs, discount, depth):
+        return 0.5 * ((mine >> 8 & 1) - (theirs >> 8 & 1))
+
+    monkeypatch.setattr(mcts, "rollout_for", lambda space: likes_the_corner)
+    assert MCTS(env=TIC_TAC_TOE, n_simulations=9).q_values([0] * 9).tolist() == [0] * 8 + [0.5]

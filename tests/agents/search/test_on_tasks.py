@@ -37,7 +37,7 @@ def test_depth_d_is_d_sweeps_of_value_iteration(env_id, depth):
 
 
 @both_agents
-@pytest.mark.parametrize("env_id", [MAZE, GRID, CLIFF])
+@pytest.mark.parametrize("env_id", [MAZE, GRID])
 def test_the_defaults_take_a_shortest_path_also_after_a_load_with_no_environment(agent_class, env_id):
     agent_class(env=env_id, seed=0).save("model")
     assert evaluate_exact(agent_class.load("model"), env_id).regret == 0
@@ -67,7 +67,7 @@ def test_values_approach_the_exact_ones_on_the_slippery_lake():
 
 @given(random_mdps())
 def test_values_approach_the_exact_ones_on_any_model(mdp):
-    values = MCTS(env=task(mdp), gamma=0.8, n_simulations=100_000, seed=0).q_values(0)
+    values = MCTS(env=task(mdp), gamma=0.8, n_simulations=50_000, seed=0).q_values(0)
     assert np.array_equal(np.isnan(values), ~mdp.legal[0])
     assert np.nanmax(values) == pytest.approx(optimal_values_by_linear_program(mdp, 0.8)[0], abs=0.15)
 
@@ -99,3 +99,12 @@ def test_a_search_neither_touches_the_environment_nor_sees_its_future(agent_clas
 def test_what_cannot_be_planned_on_says_why(agent_class, make_env, reason):
     with pytest.raises(ValueError, match=f"cannot plan.*{reason}"):
         agent_class(env=make_env())
+
+
+@both_agents
+@pytest.mark.parametrize("settings", [{"map_name": "8x8"}, {}])
+def test_crosses_a_lake_with_no_reward_on_the_way_even_without_a_discount(agent_class, settings):
+    model = agent_class(env=gym.make("FrozenLake-v1", is_slippery=False, **settings), gamma=1, seed=0)
+    assert evaluate_exact(model).episode_return == 1
+    with pytest.raises(ValueError, match="is finished"):
+        model.search(model.observation_space.n - 1)

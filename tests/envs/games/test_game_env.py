@@ -80,7 +80,7 @@ def test_a_strong_opponent_never_loses(opponent):
         (lambda: gym.make(CONNECT_FOUR, opponent="perfect"), "too large"),
         (lambda: gym.make(TIC_TAC_TOE, opponent="strong"), "A player is"),
         (lambda: gym.make(TIC_TAC_TOE, oponent="random"), "Did you mean 'opponent'"),
-        (lambda: gym.make(TIC_TAC_TOE, opponent=MCTS(env=CONNECT_FOUR)), "has 7 actions"),
+        (lambda: gym.make(TIC_TAC_TOE, opponent=MCTS(env=CONNECT_FOUR)), "rules of rlnotes/ConnectFour"),
         (lambda: gym.make(TIC_TAC_TOE, plays="last"), "'first' or 'second' or 'random'"),
         (lambda: gym.make(TIC_TAC_TOE).reset(options={"moves": [0, 0]}), "Move 2, action 0, is illegal"),
         (lambda: gym.make(TIC_TAC_TOE).reset(options={"moves": [0, 3, 1, 4, 2]}), "finished"),
@@ -124,3 +124,19 @@ def test_a_users_game_is_a_whole_environment(invisible_display):
     check_env(env.unwrapped)
     env.reset()
     assert env.step(0)[1:3] == (-1, True)
+
+
+@pytest.mark.parametrize(
+    ("rule", "slip", "message"),
+    [
+        ("result", lambda mine, theirs: None, "result.* must return WIN, DRAW, LOSS or ONGOING, not None"),
+        ("result", lambda mine, theirs: 2, "legal_moves.* while result is ONGOING"),
+        ("play", lambda mine, theirs, action: mine | 1 << action, r"play.* must return \(mine, theirs\)"),
+        ("legal_moves", lambda mine, theirs: [0, 1], "legal_moves.* must return an int"),
+        ("play", lambda self, mine, theirs, action: (0, 0), "no self"),
+    ],
+)
+def test_a_slip_in_a_users_rule_is_named(rule, slip, message):
+    register_game("mine/Slip-v0", type("Slip", (Chomp,), {rule: staticmethod(slip)}))
+    with pytest.raises(TypeError, match=message):
+        gym.make("mine/Slip-v0")

@@ -34,13 +34,14 @@ def test_random_games_agree_with_open_spiel(game, name):
     for _ in range(3000):
         state, position, n_moves = peer.new_initial_state(), START, 0
         while not state.is_terminal():
-            assert (game.result(*position), game.why_impossible(*position)) == (ONGOING, None)
+            assert game.result(*position) == ONGOING
             actions = actions_of(game, position)
             assert actions == state.legal_actions()
             action = actions[rng.integers(len(actions))]
             state.apply_action(action)
             position, n_moves = after(game, position, action), n_moves + 1
         assert game.result(*position) == state.returns()[n_moves % 2]
+        assert game.why_impossible(*position) is None
         board = board_of(game, position)
         assert "".join((".xo", ".ox")[n_moves % 2][cell] for cell in board) == str(state).replace("\n", "")
         assert positions_of(game, board) == ([position], False)

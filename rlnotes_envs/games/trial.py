@@ -1,0 +1,64 @@
+"""Play a few random games, so that a slip in a user's rules gets an error that names the rule."""
+
+import random
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+from rlnotes_envs.games.positions import START, actions_of, after, remembered
+from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, WIN, Game
+
+N_GAMES = 30
+
+
+@remembered
+def try_out(game: type[Game]) -> None:
+    board, chooser = sum(1 << bit for bit in game.cell_bits), random.Random(0)
+
+    def expect(rule: str, arguments: tuple[int, ...], wanted: str, is_right: Callable[[Any], bool]) -> Any:
+        call = f"{game.__name__}.{rule}{arguments}"
+        try:
+            found = getattr(game, rule)(*arguments)
+        except TypeError as error:
+            raise TypeError(f"{call} failed: {error}. A rule is a @staticmethod, with no self.") from error
+        if not is_right(found):
+            raise TypeError(f"{call} must return {wanted}, not {found!r}.")
+        return found
+
+    def is_result(found: Any) -> bool:
+        return (
+            isinstance(found, Integral)
+            and not isinstance(found, bool)
+            and int(found) in (WIN, DRAW, LOSS, ONGOING)
+        )
+
+    def are_moves(found: Any) -> bool:
+        return isinstance(found, Integral) and int(found) & (1 << game.n_actions) - 1 != 0
+
+    def are_stones(found: Any) -> bool:
+        is_pair = (
+            isinstance(found, tuple) and len(found) == 2 and all(isinstance(each, Integral) for each in found)
+        )
+        return is_pair and not found[0] & found[1] and not (found[0] | found[1]) & ~board
+
+    for _ in range(N_GAMES):
+        position = START
+        for _ in range(game.longest_game):
+            if expect("result", position, "WIN, DRAW, LOSS or ONGOING", is_result) != ONGOING:
+                break
+            expect(
+                "legal_moves",
+                position,
+                "an int with a bit for each legal action while result is ONGOING",
+                are_moves,
+            )
+            action = chooser.choice(actions_of(game, position))
+            expect(
+                "play",
+                (*position, action),
+                "(mine, theirs), two ints for different cells of the board",
+                are_stones,
+            )
+            position = after(game, position, action)
+        else:
+            expect("result", position, "WIN, DRAW, LOSS or ONGOING", is_result)
