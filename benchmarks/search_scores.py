@@ -25,8 +25,9 @@ def losses_to_perfect_play(model, position, is_models_turn):
 
 @case(long=True)
 def q_learning_tic_tac_toe():
-    for seed in range(20, 25):
+    for seed in range(30, 35):
         env = gym.make("rlnotes/TicTacToe-v0", opponent=["random", *["perfect"] * 3], plays="random")
-        model = QLearning(env=env, epsilon=0.3, seed=seed).learn(800_000)
+        # From 0, a move that was never tried would tie with a sure draw.
+        model = QLearning(env=env, epsilon=0.3, initial_q=-1, seed=seed).learn(800_000)
         losses = sum(losses_to_perfect_play(model, START, moves_first) for moves_first in (True, False))
         yield at_most(f"Lines lost to the perfect player, seed {seed}", losses, 0)

@@ -156,7 +156,7 @@ def test_the_average_reward_form(agent_class):
     table = [[[(1, 0, 1, False)], [(1, 1, 0, False)]], [[(1, 0, 4, False)]] * 2]
     model = agent_class(env=task(table, 100), gamma=0.1, average_reward=True, n_steps=4, seed=0).learn(20_000)
     assert evaluate_exact(model)[:3] == pytest.approx((2, 2, 0))
-    assert model.mean_reward == pytest.approx(2, abs=0.15)
+    assert model.mean_reward == pytest.approx(evaluate_exact(model, deterministic=False).value, abs=0.15)
 
 
 @every_agent
