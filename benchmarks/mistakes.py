@@ -27,6 +27,8 @@ def read_positions(path):
             if not moves and not outcomes:
                 continue
             try:
+                if moves.strip("1234567"):
+                    raise ValueError(f"moves must be columns from 1 to 7, not {moves!r}.")
                 position = replay(ConnectFour, [int(column) - 1 for column in moves])[-1]
                 check_playable(ConnectFour, position)
                 open_columns = [column for column, letter in enumerate(outcomes) if letter in "WDL"]
