@@ -1,6 +1,7 @@
 """Compile plain functions with numba, and keep the machine code on disk while the source is unchanged."""
 
 import contextlib
+import gc
 import hashlib
 from collections.abc import Callable
 from functools import cache
@@ -84,7 +85,14 @@ def entry_point(compiled: Function, *example: Any) -> Function:
     if numba.config.DISABLE_JIT:
         return compiled
     dispatcher: Any = compiled
-    return cast(Function, dispatcher.compile(tuple(map(dispatcher.typeof_pyval, example))))
+    # numba's start-up makes enough objects to set off a full collection, which is slow once torch is loaded.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return cast(Function, dispatcher.compile(tuple(map(dispatcher.typeof_pyval, example))))
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def compile_ahead(compiled: Any, *example: Any) -> None:
