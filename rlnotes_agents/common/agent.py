@@ -168,6 +168,12 @@ class BaseAgent(SavedAsData):
     def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
         """The driver for one call of `learn`."""
 
+    def _require_env(self) -> VecEnv:
+        """The environment that a new agent is built for."""
+        if self.env is None:
+            raise TypeError(f"{type(self).__name__} needs an environment: pass env=gym.make(...).")
+        return self.env
+
     @classmethod
     def _refuse_unknown(cls, arguments: dict[str, Any]) -> None:
         refuse_unknown(cls.__name__, arguments, argument_names(cls))

@@ -15,7 +15,7 @@ from stable_baselines3.common.utils import LinearSchedule, get_device
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.agent import Driver
-from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair, check_policy
+from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair
 from rlnotes_agents.common.budget import Budget
 from rlnotes_agents.common.checkpoint import File, read_parameters
 from rlnotes_agents.common.descent import Descent, NotFiniteError, threads_for
@@ -55,11 +55,11 @@ class DeepAgent(SteppingAgent):
                 raise TypeError(
                     f"{type(self).__name__}.{name}() would never be called. Use a callback instead."
                 )
-        check_policy(type(self), policy)
-        if env is None and kwargs.get("_init_setup_model", True):
-            raise TypeError(f"{type(self).__name__} needs an environment: pass env=gym.make(...).")
         self._device_is_auto = kwargs.get("device", "auto") == "auto"
-        super().__init__(policy, env, **kwargs)
+        super().__init__(policy, env, **kwargs | {"_init_setup_model": False})
+        if kwargs.get("_init_setup_model", True):
+            self._require_env()
+            self._setup_model()
 
     def save(
         self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None

@@ -77,9 +77,7 @@ class SearchAgent(SteppingAgent):
             support_multi_env=True,
         )
         if _init_setup_model:
-            if self.env is None:
-                raise TypeError(f"{type(self).__name__} needs an environment: pass env=gym.make(...).")
-            self._read_rules(self.env)
+            self._read_rules(self._require_env())
             self._setup_model()
 
     @property
@@ -228,7 +226,4 @@ class SearchAgent(SteppingAgent):
         return bool(transition.stopped.any())
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_game", "_prepared"]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_prepared"}
+        return [*super()._excluded_save_params(), "_game"]

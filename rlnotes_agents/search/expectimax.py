@@ -133,6 +133,12 @@ class Expectimax(SearchAgent):
         elif np.shape(given) != (self.mdp.n_states,) or not np.isfinite(given).all():
             raise ValueError(f"Here, evaluator must be an array of {self.mdp.n_states} finite values.")
 
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_prepared"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_prepared"}
+
 
 def _task_result(
     mdp: FiniteMDP, q: NDArray[np.float64], state: int, legal: NDArray[np.bool_], depth: int

@@ -82,8 +82,7 @@ class TabularAgent(TableAgent):
         )
         self.gamma, self.epsilon, self.initial_q = gamma, epsilon, initial_q
         if _init_setup_model:
-            if env is None:
-                raise TypeError(f"{type(self).__name__} needs an environment: pass env=gym.make(...).")
+            self._require_env()
             self._setup_model()
 
     @staticmethod
