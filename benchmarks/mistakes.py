@@ -72,8 +72,8 @@ def solve_new_positions(count, seed):
 
 def mistake_rates(model, solved):
     mistakes = defaultdict(list)
-    for name, position, outcomes in solved:
-        action, _ = model.predict(board_of(ConnectFour, position), deterministic=True)
+    actions, _ = model.predict([board_of(ConnectFour, each[1]) for each in solved], deterministic=True)
+    for (name, _, outcomes), action in zip(solved, actions, strict=True):
         ranks = [RANKS.get(letter, RANKS["-"]) for letter in outcomes]
         mistakes[name].append(ranks[action] < max(ranks))
     return {name: (float(np.mean(each)), len(each)) for name, each in mistakes.items()}

@@ -39,9 +39,13 @@ def write(file: File, checkpoint: Checkpoint, suffix: str = ".zip") -> None:
     """To a path, the write is atomic. As in SB3, `suffix` is added to a name with none."""
     if not isinstance(file, str | os.PathLike):
         return _write_zip(file, checkpoint)
-    path = Path(file).expanduser()
-    with replacing(path if path.suffix and not path.is_dir() else Path(f"{path}{suffix}")) as draft:
+    with replacing(path_for_writing(Path(file), suffix)) as draft:
         return _write_zip(draft, checkpoint)
+
+
+def path_for_writing(path: Path, suffix: str = ".zip") -> Path:
+    path = path.expanduser()
+    return path if path.suffix and not path.is_dir() else Path(f"{path}{suffix}")
 
 
 def read(

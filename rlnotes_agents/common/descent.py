@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.policies import BaseModel
 from torch import Tensor
 
 from rlnotes_agents.common.optimizer_step import quickest_step
@@ -21,7 +21,7 @@ class Descent:
     """:param loss: Returns the loss, and then any other tensors that the caller wants to see."""
 
     def __init__(
-        self, policy: BasePolicy, loss: Callable[..., Sequence[Tensor]], methods: Iterable[Any] = ()
+        self, policy: BaseModel, loss: Callable[..., Sequence[Tensor]], methods: Iterable[Any] = ()
     ) -> None:
         self._policy, self._loss = policy, loss
         # A frozen parameter would otherwise go on moving by its last gradient.
@@ -59,7 +59,7 @@ class Descent:
 
 
 @contextmanager
-def training(policy: BasePolicy, mode: bool = True) -> Iterator[None]:
+def training(policy: BaseModel, mode: bool = True) -> Iterator[None]:
     """Dropout and batch norm act only in a loss. Everywhere else a policy is in evaluation mode."""
     policy.set_training_mode(mode)
     try:

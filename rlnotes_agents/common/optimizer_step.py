@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.policies import BaseModel
 from torch import Tensor
 
 from rlnotes_agents.common.tape import Taped, has_hooks
 
 
-def quickest_step(policy: BasePolicy) -> Callable[[], object]:
+def quickest_step(policy: BaseModel) -> Callable[[], object]:
     optimizer = policy.optimizer
     groups = optimizer.param_groups
     if type(optimizer) not in (torch.optim.Adam, torch.optim.AdamW) or policy.device.type != "cpu":
@@ -23,7 +23,7 @@ def quickest_step(policy: BasePolicy) -> Callable[[], object]:
 
 
 class _TapedAdam:
-    def __init__(self, policy: BasePolicy) -> None:
+    def __init__(self, policy: BaseModel) -> None:
         self._policy, self._optimizer = policy, policy.optimizer
         self._state: object = None
 

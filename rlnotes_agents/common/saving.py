@@ -39,7 +39,9 @@ class SavedAsData(BaseAlgorithm):
         """
         included = set(include or ())
         left_out = {*self._excluded_save_params(), *(exclude or ())} - included
-        attributes = {name: value for name, value in vars(self).items() if name not in left_out}
+        attributes = {
+            name: value for name, value in self._attributes_to_save().items() if name not in left_out
+        }
         for name in self._schedule_names():
             if callable(schedule := attributes.get(name)) and not isinstance(schedule, Curve):
                 attributes[name] = Curve.sample(schedule)
@@ -125,6 +127,9 @@ class SavedAsData(BaseAlgorithm):
     @abstractmethod
     def _check_settings(self) -> None:
         """Refuse settings that are out of range. Users may change them at any time."""
+
+    def _attributes_to_save(self) -> dict[str, Any]:
+        return vars(self)
 
     def _schedule_names(self) -> tuple[str, ...]:
         """The attributes that may be functions of the progress remaining."""

@@ -1,7 +1,8 @@
-"""The base of the search agents: what they plan on, and SB3's interface over one `_search`."""
+"""The base of the search agents: what they plan on, and SB3's interface over one `_search_each`."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -24,7 +25,15 @@ from rlnotes_agents.search.results import SearchResult
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import number
 from rlnotes_envs.games import Game
-from rlnotes_envs.games.positions import Position, check_playable, mask_of, positions_of
+from rlnotes_envs.games.positions import Position, as_mask, check_playable, positions_of
+
+
+class Question(NamedTuple):
+    """What to search."""
+
+    position: Position
+    legal: NDArray[np.bool_]
+    random_state: RandomState
 
 
 class SearchPolicy(BasePolicy):
@@ -43,6 +52,7 @@ class SearchAgent(SteppingAgent):
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"SearchPolicy": SearchPolicy}
     action_space: spaces.Discrete[np.int64]
+    has_networks: ClassVar[bool] = False
     mdp: FiniteMDP | None = None
     _game_name: str | None = None
     _time_limit: int | None = None
@@ -73,7 +83,7 @@ class SearchAgent(SteppingAgent):
             tensorboard_log=tensorboard_log,
             verbose=verbose,
             seed=seed,
-            device="cpu",
+            device=device if self.has_networks else "cpu",
             support_multi_env=True,
         )
         if _init_setup_model:
@@ -91,12 +101,13 @@ class SearchAgent(SteppingAgent):
 
     def search(self, observation: Any, action_masks: ArrayLike | None = None) -> SearchResult:
         """Search from one observation, and return the tree as data."""
-        results, _ = self._search_each(observation, action_masks, self._predict_generator)
-        if len(results) != 1:
-            raise ValueError(f"search() takes one observation, not {len(results)}.")
-        if self.mdp is not None and self.mdp.is_final(state := self._positions_of(observation)[0][0][0]):
+        questions, _ = self._questions(observation, action_masks, self._predict_generator)
+        if len(questions) != 1:
+            raise ValueError(f"search() takes one observation, not {len(questions)}.")
+        if self.mdp is not None and self.mdp.is_final(state := questions[0].position[0]):
             raise ValueError(f"State {state} is finished: nobody acts from it.")
-        return results[0]
+        [result] = self._search_each(questions)
+        return result
 
     def predict(
         self,
@@ -108,10 +119,9 @@ class SearchAgent(SteppingAgent):
     ) -> tuple[NDArray[np.int64], Any]:
         """The move that a search finds. If deterministic, it depends only on the seed and the position."""
         generator = None if deterministic else self._predict_generator
-        results, is_batch = self._search_each(observation, action_masks, generator)
-        return np.array(
-            [result.action for result in results] if is_batch else results[0].action, np.int64
-        ), state
+        questions, is_batch = self._questions(observation, action_masks, generator)
+        actions = [result.action for result in self._search_each(questions)]
+        return np.array(actions if is_batch else actions[0], np.int64), state
 
     def action_probabilities(
         self, observation: Any, action_masks: ArrayLike | None = None
@@ -122,8 +132,9 @@ class SearchAgent(SteppingAgent):
 
     def q_values(self, observation: Any) -> NDArray[np.float64]:
         """The values that a deterministic search finds."""
-        results, is_batch = self._search_each(observation, None, None)
-        return np.array([result.values for result in results]) if is_batch else results[0].values
+        questions, is_batch = self._questions(observation, None, None)
+        values = [result.values for result in self._search_each(questions)]
+        return np.array(values if is_batch else values[0])
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         super().set_env(env, force_reset)
@@ -139,29 +150,25 @@ class SearchAgent(SteppingAgent):
             self.env.seed(seed)
 
     @abstractmethod
-    def _search(
-        self, position: Position, legal: NDArray[np.bool_], random_state: RandomState
-    ) -> SearchResult: ...
+    def _search_each(self, questions: list[Question]) -> Iterator[SearchResult]:
+        """One at a time, since each result keeps its tree alive."""
 
-    def _search_each(
+    def _questions(
         self, observation: Any, action_masks: ArrayLike | None, generator: np.random.Generator | None
-    ) -> tuple[list[SearchResult], bool]:
+    ) -> tuple[list[Question], bool]:
         self._check_settings()
         positions, is_batch = self._positions_of(observation)
-        shape = (len(positions), int(self.action_space.n))
-        masks = None if action_masks is None else as_masks(action_masks, shape)
-        results = []
-        for index, position in enumerate(positions):
-            legal = self._legal_in(position) if masks is None else self._legal_in(position) & masks[index]
-            if not legal.any():
-                raise ValueError("No action is legal here, by the rules and the action mask together.")
-            seed = (
-                int(generator.random() * 2**53) if generator else hash((self._fixed_seed, *position)) % 2**64
-            )
-            results.append(
-                self._search(position, legal, np.array([seed, seed * 0x9E3779B97F4A7C15 % 2**64], np.uint64))
-            )
-        return results, is_batch
+        legal = self._legal_in(positions)
+        if action_masks is not None:
+            legal = legal & as_masks(action_masks, legal.shape)
+        if not legal.any(axis=1).all():
+            raise ValueError("No action is legal here, by the rules and the action mask together.")
+        seeds = [
+            int(generator.random() * 2**53) if generator else hash((self._fixed_seed, *position)) % 2**64
+            for position in positions
+        ]
+        states = np.array(seeds, np.uint64)[:, None] * np.array([1, 0x9E3779B97F4A7C15], np.uint64)
+        return list(map(Question, positions, legal, states)), is_batch
 
     def _positions_of(self, observation: Any) -> tuple[list[Position], bool]:
         if self.game is None:
@@ -173,8 +180,10 @@ class SearchAgent(SteppingAgent):
             check_playable(self.game, position)
         return positions, is_batch
 
-    def _legal_in(self, position: Position) -> NDArray[np.bool_]:
-        return mask_of(self._game, position) if self.mdp is None else self.mdp.legal[position[0]]
+    def _legal_in(self, positions: list[Position]) -> NDArray[np.bool_]:
+        if self.mdp is not None:
+            return self.mdp.legal[[state for state, _ in positions]]
+        return as_mask(self._game, [self._game.legal_moves(*position) for position in positions])
 
     def _read_rules(self, venv: VecEnv) -> None:
         if game := game_of(venv):
@@ -219,8 +228,8 @@ class SearchAgent(SteppingAgent):
         return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
 
     def _act(self, observations: Any, legal: Masks) -> NDArray[np.int64]:
-        results, _ = self._search_each(observations, legal, self._generator)
-        return np.array([result.action for result in results])
+        questions, _ = self._questions(observations, legal, self._generator)
+        return np.array([result.action for result in self._search_each(questions)])
 
     def _remember(self, transition: Transition) -> bool:
         return bool(transition.stopped.any())

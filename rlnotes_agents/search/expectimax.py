@@ -1,6 +1,6 @@
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from rlnotes_agents.common.greedy import legal_values
 from rlnotes_agents.common.randomness import RandomState
 from rlnotes_agents.common.user_code import compilable
 from rlnotes_agents.search import alpha_beta
-from rlnotes_agents.search.agent import SearchAgent
+from rlnotes_agents.search.agent import Question, SearchAgent
 from rlnotes_agents.search.compiled_games import POSITION, compiled_game
 from rlnotes_agents.search.results import SearchResult, likeliest_next_state
 from rlnotes_agents.search.slices import deadline_after, in_slices
@@ -51,6 +51,9 @@ class Expectimax(SearchAgent):
     ) -> None:
         self.depth, self.opponent, self.evaluator = depth, opponent, evaluator
         super().__init__(policy, env, **kwargs)
+
+    def _search_each(self, questions: list[Question]) -> Iterator[SearchResult]:
+        return (self._search(*question) for question in questions)
 
     def _search(
         self, position: Position, legal: NDArray[np.bool_], random_state: RandomState

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,17 +10,17 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from rlnotes_agents.common.arguments import check_memory
 from rlnotes_agents.common.randomness import RandomState
 from rlnotes_agents.common.vector_driver import Transition
-from rlnotes_agents.search.agent import SearchAgent
+from rlnotes_agents.search.agent import Question, SearchAgent
 from rlnotes_agents.search.compiled_games import compiled_game
 from rlnotes_agents.search.results import SearchResult, likeliest_next_state, result_at
-from rlnotes_agents.search.rollouts import LARGEST_WEIGHT, N_TACTICS, Rollouts, imitation_for, rollout_for
+from rlnotes_agents.search.rollouts import N_TACTICS, fit_rollouts, rollout_for, rollouts_with
 from rlnotes_agents.search.simulation import Settings, simulations_for
 from rlnotes_agents.search.slices import deadline_after, in_slices
 from rlnotes_agents.search.spaces import Space, game_space, task_model, task_space
-from rlnotes_agents.search.tree import MOST_SIMULATIONS, NO_NODE, ROOT, bytes_per_node, new_tree
+from rlnotes_agents.search.tree import MOST_SIMULATIONS, NO_NODE, ROOT, bytes_per_node, new_tree, nodes_within
 from rlnotes_agents.search.uct import uct
 from rlnotes_envs.checks import flag, number, one_of, whole_number
-from rlnotes_envs.games.positions import Position, replay
+from rlnotes_envs.games.positions import Position, read_games
 
 GAME_SIMULATIONS, TASK_SIMULATIONS = 10_000, 3000
 LONGEST_WALK = 10_000
@@ -58,6 +58,9 @@ class MCTS(SearchAgent):
         self.choose_by, self.max_megabytes = choose_by, max_megabytes
         super().__init__(policy, env, learning_rate=learning_rate, **kwargs)
 
+    def _search_each(self, questions: list[Question]) -> Iterator[SearchResult]:
+        return (self._search(*question) for question in questions)
+
     def _search(
         self, position: Position, legal: NDArray[np.bool_], random_state: RandomState
     ) -> SearchResult:
@@ -66,14 +69,20 @@ class MCTS(SearchAgent):
             MOST_SIMULATIONS if self.seconds is not None else TASK_SIMULATIONS if mdp else GAME_SIMULATIONS
         )
         count = int(self.n_simulations or usual)
-        room = max(int(self.max_megabytes * 1e6) // bytes_per_node(space.n_actions), 1)
+        room = nodes_within(self.max_megabytes, space.n_actions)
         # One more than can be used, so that only the memory limit makes a tree full.
         n_nodes = min(count + 2, mdp.n_states + 1 if mdp else room, room)
         check_memory("The tree", n_nodes * bytes_per_node(space.n_actions), "Lower max_megabytes.")
         tree = new_tree(position, np.flatnonzero(legal), n_nodes, space.n_actions, self._horizon())
         model: Any = task_model(mdp, position[0]) if mdp else ()
         settings = Settings(float(self.exploration), self._discount, bool(self.solve) and not mdp)
-        arguments = (tree, model, settings, self._rollouts(), random_state)
+        arguments = (
+            tree,
+            model,
+            settings,
+            rollouts_with(self.rollout_weights, space.n_actions),
+            random_state,
+        )
 
         run = simulations_for(space, uct, rollout_for(space))
         if self.seconds is not None:
@@ -101,13 +110,9 @@ class MCTS(SearchAgent):
         if self.game is None:
             raise TypeError("imitate() takes the moves of a game. On a task, call learn().")
         self._check_settings()
-        try:
-            lists = [list(moves) for moves in games]
-        except TypeError:
-            raise TypeError(
-                "imitate() takes a list of games, each a list of actions: [[3, 3, 4], ...]."
-            ) from None
-        examples = [pair for moves in lists for pair in zip(replay(self.game, moves), moves, strict=False)]
+        examples = [
+            (position, action) for moves in read_games(self.game, games) for position, action in moves
+        ]
         for _ in range(whole_number("epochs", epochs, 1)):
             self._imitate([examples[index] for index in self._generator.permutation(len(examples))])
         return self
@@ -120,20 +125,10 @@ class MCTS(SearchAgent):
     def _imitate(self, examples: Sequence[tuple[Position, int]]) -> None:
         rate = self.learning_rate
         rate = number("learning_rate", rate(self._current_progress_remaining) if callable(rate) else rate, 0)
-        step, model = imitation_for(self._space()), task_model(self.mdp, 0) if self.mdp else ()
-        policy, weights = self._rollouts(), self.rollout_weights
-        if not policy.is_learned:
-            policy = policy._replace(strengths=np.ones_like(weights))
-        for position, action in examples:
-            likelihood = step(model, policy, weights, *position, int(action), rate)
+        model = task_model(self.mdp, 0) if self.mdp else ()
+        for likelihood in fit_rollouts(self._space(), model, self.rollout_weights, examples, rate):
             self.logger.record_mean("train/rollout_likelihood", likelihood)
         self._n_updates += len(examples)
-
-    def _rollouts(self) -> Rollouts:
-        weights = self.rollout_weights
-        is_learned = bool(np.count_nonzero(weights))
-        strengths = np.exp(weights.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)) if is_learned else weights
-        return Rollouts(is_learned, strengths, np.empty(self.action_space.n))
 
     def _space(self) -> Space:
         if self.mdp is not None:

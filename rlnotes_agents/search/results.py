@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.search.tree import NO_NODE, PROVEN_DRAW, UNPROVEN, Tree
+from rlnotes_agents.search.tree import GUIDED_EDGE, NETWORK, NO_NODE, PROVEN_DRAW, ROLLOUT, UNPROVEN, Tree
 
 LONGEST_LINE = 200
+PROOF = 6
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,17 @@ class SearchResult:
     _line: list[int] | None = field(repr=False, default=None)
     is_full: bool = False
     """Whether the tree reached its memory limit."""
+    _edges: NDArray[Any] | None = field(repr=False, default=None)
+
+    @property
+    def network_values(self) -> NDArray[np.float64]:
+        """W_v / N_v, the mean of the value network's estimates. NaN where there is none."""
+        return self._means(NETWORK)
+
+    @property
+    def rollout_values(self) -> NDArray[np.float64]:
+        """W_z / N_z, the mean of AlphaGo's rollouts. NaN where there is none."""
+        return self._means(ROLLOUT)
 
     def child(self, action: int) -> SearchResult | None:
         """The tree below an action, on a task after its likeliest outcome. None where it goes no further.
@@ -51,11 +63,22 @@ class SearchResult:
             node = node.child(node.action)
         return line
 
+    def _means(self, source: int) -> NDArray[np.float64]:
+        means = np.full(len(self.visits), np.nan)
+        if self._edges is not None and self._edges.dtype == GUIDED_EDGE:
+            counted = self._edges[self._edges["counts"][:, source] > 0]
+            means[counted["action"]] = counted["sums"][:, source] / counted["counts"][:, source]
+        return means
+
 
 def result_at(
-    tree: Tree, place: int, n_actions: int, by_value: bool, node_after: Callable[[Any, Any], int]
+    tree: Tree,
+    place: int,
+    n_actions: int,
+    by_value: bool,
+    node_after: Callable[[Any, Any], int] = lambda node, edge: edge.child,
 ) -> SearchResult | None:
-    """:param node_after: From a node and one of its edges to the next node."""
+    """:param node_after: From a node and one of its edges to the next node, where that is no child."""
     if place == NO_NODE:
         return None
     node = tree.nodes[place]
@@ -63,14 +86,14 @@ def result_at(
     rows = edges.tolist()
     visits, values = np.zeros(n_actions, np.int64), np.full(n_actions, np.nan)
     priors, is_proven = np.zeros(n_actions), np.zeros(n_actions, np.bool_)
-    are_all_proven, ranks = all(row[-1] != UNPROVEN for row in rows), {}
-    for value, _, prior, count, _, action, proof in rows:
+    are_all_proven, ranks = all(row[PROOF] != UNPROVEN for row in rows), {}
+    for value, _, prior, count, _, action, proof, *_ in rows:
         visits[action], priors[action], is_proven[action] = count, prior or 1 / len(rows), proof != UNPROVEN
         if count:
             values[action] = value
         # A sure win comes first and a sure loss last. A sure draw competes with what is still open.
         certainty = UNPROVEN if proof == PROVEN_DRAW and not are_all_proven else proof
-        ranks[action] = (certainty, count > 0, value, count) if by_value else (certainty, count, value)
+        ranks[action] = (certainty, count > 0, value, count) if by_value else (certainty, count, value, prior)
 
     def follow(action: int) -> SearchResult | None:
         matches = np.flatnonzero(edges["action"] == action)
@@ -78,9 +101,8 @@ def result_at(
         return result_at(tree, following, n_actions, by_value, node_after)
 
     best = max(ranks, key=ranks.__getitem__)
-    return SearchResult(
-        best, visits, values, priors, is_proven, follow, is_full=bool(tree.sizes[0] == len(tree.nodes))
-    )
+    is_full = bool(tree.sizes[0] == len(tree.nodes))
+    return SearchResult(best, visits, values, priors, is_proven, follow, is_full=is_full, _edges=edges)
 
 
 def likeliest_next_state(mdp: Any, state: int, action: int) -> int | None:

@@ -1,6 +1,6 @@
 """The rollout policy: uniform, or a softmax over a few features that is fitted by imitation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -24,6 +24,27 @@ class Rollouts(NamedTuple):
     """Room for a number for each action."""
 
 
+def rollouts_with(weights: NDArray[np.float64], n_actions: int) -> Rollouts:
+    is_learned = bool(np.count_nonzero(weights))
+    return Rollouts(is_learned, _strengths(weights) if is_learned else weights, np.empty(n_actions))
+
+
+def fit_rollouts(
+    space: Space,
+    model: Any,
+    weights: NDArray[np.float64],
+    examples: Iterable[tuple[tuple[int, int], int]],
+    rate: float,
+) -> list[float]:
+    """A step for each position and the action taken there. Returns how likely each action was."""
+    step, policy = _imitation_for(space), Rollouts(True, _strengths(weights), np.empty(space.n_actions))
+    return [step(model, policy, weights, *position, int(action), rate) for position, action in examples]
+
+
+def _strengths(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.asarray(np.exp(weights.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)))
+
+
 @cache
 def _running_totals(space: Space) -> Callable[..., float]:
     n_actions, options, allows, features = space.n_actions, space.options, space.allows, space.features
@@ -45,8 +66,8 @@ def _running_totals(space: Space) -> Callable[..., float]:
 
 
 @cache
-def rollout_for(space: Space) -> Callable[..., float]:
-    n_actions, options, allows, step = space.n_actions, space.options, space.allows, space.step
+def move_chooser_for(space: Space) -> Callable[..., int]:
+    n_actions, options, allows = space.n_actions, space.options, space.allows
     running_totals = _running_totals(space)
 
     @inlined
@@ -70,6 +91,13 @@ def rollout_for(space: Space) -> Callable[..., float]:
             seen += allows(model, choices, action)
             chosen += seen <= int(wanted)
         return chosen
+
+    return choose
+
+
+@cache
+def rollout_for(space: Space) -> Callable[..., float]:
+    n_actions, step, choose = space.n_actions, space.step, move_chooser_for(space)
 
     @inlined
     def rollout(
@@ -98,7 +126,7 @@ def rollout_for(space: Space) -> Callable[..., float]:
 
 
 @cache
-def imitation_for(space: Space) -> Callable[..., float]:
+def _imitation_for(space: Space) -> Callable[..., float]:
     n_actions, features, running_totals = space.n_actions, space.features, _running_totals(space)
 
     def imitate(

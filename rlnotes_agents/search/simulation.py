@@ -36,10 +36,15 @@ class Leaf(NamedTuple):
     """Nothing follows: the episode has ended, or the last edge is a proven draw."""
 
 
+class Steps(NamedTuple):
+    select: Callable[..., Leaf]
+    add_node: Callable[..., int]
+    expand: Callable[..., int]
+    back_up: Callable[..., None]
+
+
 @cache
-def simulations_for(
-    space: Space, choose_edge: Callable[..., Any], evaluate: Callable[..., float]
-) -> Callable[..., int]:
+def steps_for(space: Space, choose_edge: Callable[..., Any]) -> Steps:
     n_actions, options, allows, step = space.n_actions, space.options, space.allows, space.step
     node_after, link, revalue = space.node_after, space.link, space.revalue
 
@@ -49,7 +54,7 @@ def simulations_for(
         place, depth = ROOT, 0
         while True:
             node, move = tree.nodes[place], tree.path[depth]
-            move.node, move.edge = place, choose_edge(tree, node, settings.exploration, random_state)
+            move.node, move.edge = place, choose_edge(tree, node, settings, random_state)
             edge = tree.edges[move.edge]
             # Counted on the way down, so that a walk that comes round again tries something else.
             node.visits += 1
@@ -68,34 +73,33 @@ def simulations_for(
                 return Leaf(depth, first, second, is_final)
 
     @inlined
-    def expand(tree: Tree, model: Any, leaf: Leaf) -> None:
-        """Give the position a node, with an edge for each legal action. A full tree stays as it is."""
-        place, first_edge, way_in = tree.sizes[0], tree.sizes[1], tree.edges[tree.path[leaf.depth - 1].edge]
-        if leaf.is_final or place == len(tree.nodes) or node_after(model, way_in, leaf.first) != NO_NODE:
-            return
-        choices, end = options(model, leaf.first, leaf.second), first_edge
+    def add_node(tree: Tree, model: Any, first: int, second: int, choices: int) -> int:
+        """A new node, with an edge for each action that `choices` allows."""
+        place, first_edge = tree.sizes[0], tree.sizes[1]
+        end = first_edge
         for action in range(n_actions):
             edge = tree.edges[end]
             edge.value, edge.uncertainty, edge.prior, edge.visits = 0.0, 0.0, 0.0, 0
             edge.child, edge.action, edge.proof = NO_NODE, action, UNPROVEN
             end += allows(model, choices, action)
-        if end > first_edge:
-            node = tree.nodes[place]
-            node.first, node.second, node.first_edge = leaf.first, leaf.second, first_edge
-            node.n_edges, node.n_tried, node.visits = end - first_edge, 0, 0
-            tree.sizes[0], tree.sizes[1] = place + 1, end
-            link(model, way_in, leaf.first, place)
+        if end == first_edge:
+            return NO_NODE
+        node = tree.nodes[place]
+        node.first, node.second, node.first_edge = first, second, first_edge
+        node.n_edges, node.n_tried, node.visits = end - first_edge, 0, 0
+        tree.sizes[0], tree.sizes[1] = place + 1, end
+        return place  # type: ignore[no-any-return]
 
     @inlined
-    def simulate(
-        tree: Tree, model: Any, settings: Settings, policy: Any, random_state: RandomState, leaf: Leaf
-    ) -> float:
-        """The position's value, for the player to move there."""
-        if leaf.is_final:
-            return 0.0
-        return evaluate(
-            model, policy, random_state, leaf.first, leaf.second, settings.discount, len(tree.path)
-        )
+    def expand(tree: Tree, model: Any, leaf: Leaf) -> int:
+        """Give the position a node, unless it has one or the tree is full. Returns the new node."""
+        way_in = tree.edges[tree.path[leaf.depth - 1].edge]
+        is_full = tree.sizes[0] == len(tree.nodes)
+        if leaf.is_final or is_full or node_after(model, way_in, leaf.first) != NO_NODE:
+            return NO_NODE
+        place = add_node(tree, model, leaf.first, leaf.second, options(model, leaf.first, leaf.second))
+        link(model, way_in, leaf.first, place)
+        return place
 
     @inlined
     def back_up(tree: Tree, model: Any, settings: Settings, leaf: Leaf, value: float) -> None:
@@ -114,12 +118,32 @@ def simulations_for(
                 best, are_all_proven = best_proof(tree, node)
                 proof = proof_one_move_earlier(best) if are_all_proven or best > PROVEN_DRAW else UNPROVEN
 
+    return Steps(select, add_node, expand, back_up)
+
+
+@cache
+def simulations_for(
+    space: Space, choose_edge: Callable[..., Any], evaluate: Callable[..., float]
+) -> Callable[..., int]:
+    select, _, expand, back_up = steps_for(space, choose_edge)
+
+    @inlined
+    def simulate(
+        tree: Tree, model: Any, settings: Settings, policy: Any, random_state: RandomState, leaf: Leaf
+    ) -> float:
+        """The position's value, for the player to move there."""
+        if leaf.is_final:
+            return 0.0
+        return evaluate(
+            model, policy, random_state, leaf.first, leaf.second, settings.discount, len(tree.path)
+        )
+
     def run(
         tree: Tree, model: Any, settings: Settings, policy: Any, random_state: RandomState, count: int
     ) -> int:
         """Returns how many simulations it ran, which is fewer once the best move is certain."""
         for done in range(count):
-            if settings.solve and _is_settled(tree):
+            if settings.solve and is_settled(tree):
                 return done
             leaf = select(tree, model, settings, random_state)
             expand(tree, model, leaf)
@@ -132,7 +156,7 @@ def simulations_for(
 
 
 @inlined
-def _is_settled(tree: Tree) -> bool:
+def is_settled(tree: Tree) -> bool:
     """After a win is proven the search goes on, while there could be a quicker one."""
     root = tree.nodes[ROOT]
     best, are_all_proven = best_proof(tree, root)

@@ -16,7 +16,7 @@ NODE = record_type(
     ("n_tried", "u4"),
     ("visits", "u4"),
 )
-EDGE = record_type(
+_EDGE_FIELDS = (
     ("value", "f8"),
     ("uncertainty", "f4"),  # 1 / √visits
     ("prior", "f4"),
@@ -25,6 +25,10 @@ EDGE = record_type(
     ("action", "i4"),
     ("proof", "i4"),
 )
+EDGE = record_type(*_EDGE_FIELDS)
+# Where a network guides the search, an edge has a sum and a count for each of the two evaluations.
+NETWORK, ROLLOUT = 0, 1
+GUIDED_EDGE = record_type(*_EDGE_FIELDS, ("sums", ("f8", 2)), ("counts", ("u4", 2)))
 MOVE = record_type(("node", "u4"), ("edge", "u4"), ("outcome", "i8"), ("reward", "f8"))
 MOST_SIMULATIONS = 2**31 - 1
 # Node 0 is left unused, so that zeroed memory means no child.
@@ -59,8 +63,12 @@ def new_tree(
     return Tree(nodes, edges, np.array([ROOT + 1, len(actions)]), np.empty(depth, MOVE), np.zeros(2))
 
 
-def bytes_per_node(n_actions: int) -> int:
-    return NODE.itemsize + n_actions * EDGE.itemsize
+def nodes_within(megabytes: float, n_actions: int, edge: np.dtype[Any] = EDGE) -> int:
+    return max(int(megabytes * 1e6) // bytes_per_node(n_actions, edge), 1)
+
+
+def bytes_per_node(n_actions: int, edge: np.dtype[Any] = EDGE) -> int:
+    return NODE.itemsize + n_actions * edge.itemsize
 
 
 @inlined

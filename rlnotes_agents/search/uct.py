@@ -7,11 +7,12 @@ import numpy as np
 
 from rlnotes_agents.common.compiling import inlined
 from rlnotes_agents.common.randomness import RandomState, as_index, random_bits
+from rlnotes_agents.search.simulation import Settings
 from rlnotes_agents.search.tree import PROVEN_DRAW, UNPROVEN, Tree
 
 
 @inlined
-def uct(tree: Tree, node: Any, exploration: float, random_state: RandomState) -> np.uint32:
+def uct(tree: Tree, node: Any, settings: Settings, random_state: RandomState) -> np.uint32:
     """An untried edge at random, or else the largest Q + c·√(ln N / n); on a task, with √N for ln N."""
     if node.n_tried < node.n_edges:
         # Untried edges differ only in their action, so swapping those shuffles them.
@@ -26,9 +27,11 @@ def uct(tree: Tree, node: Any, exploration: float, random_state: RandomState) ->
     if tree.bounds[1] > tree.bounds[0]:
         # A task's values may be of any size. They also keep rising as the search goes on, and with ln N an
         # edge that once looked bad would hardly be tried again.
-        bonus = exploration * (tree.bounds[1] - tree.bounds[0]) / 2 * math.sqrt(math.sqrt(node.visits))
+        bonus = (
+            settings.exploration * (tree.bounds[1] - tree.bounds[0]) / 2 * math.sqrt(math.sqrt(node.visits))
+        )
     else:
-        bonus = exploration * math.sqrt(math.log(max(node.visits, 1)))
+        bonus = settings.exploration * math.sqrt(math.log(max(node.visits, 1)))
     chosen, best = np.uint32(node.first_edge), -np.inf
     for index in range(node.first_edge, node.first_edge + node.n_edges):
         edge = tree.edges[index]

@@ -1,11 +1,17 @@
-"""Each column takes seven bits, from the bottom up. The seventh stays empty, so that no line wraps around."""
+import numpy as np
 
-from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, Game, why_not_by_turns
-
-ROWS, COLUMNS, STRIDE = 6, 7, 7
-BOTTOM_ROW = sum(1 << STRIDE * column for column in range(COLUMNS))
-ONE_COLUMN = (1 << ROWS) - 1
-ALL_CELLS = BOTTOM_ROW * ONE_COLUMN
+from rlnotes_envs.games.connect_four_board import (
+    ALL_CELLS,
+    BOTTOM_ROW,
+    CELL_BITS,
+    COLUMNS,
+    N_CELLS,
+    ONE_COLUMN,
+    ROWS,
+    STRIDE,
+)
+from rlnotes_envs.games.connect_four_features import N_FEATURES, features
+from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, Game, Symmetry, why_not_by_turns
 
 
 def fours(stones: int, step: int) -> int:
@@ -24,9 +30,15 @@ class ConnectFour(Game):
 
     shape = (ROWS, COLUMNS)
     n_actions = COLUMNS
-    longest_game = ROWS * COLUMNS
-    cell_bits = tuple(STRIDE * column + row for row in reversed(range(ROWS)) for column in range(COLUMNS))
+    longest_game = N_CELLS
+    cell_bits = tuple(CELL_BITS.tolist())
     pieces = "discs"
+    n_features, features = N_FEATURES, staticmethod(features)
+    symmetries = (
+        Symmetry(
+            cells=np.arange(N_CELLS).reshape(shape)[:, ::-1].ravel().tolist(), actions=range(COLUMNS)[::-1]
+        ),
+    )
 
     @staticmethod
     def legal_moves(mine: int, theirs: int) -> int:

@@ -54,14 +54,18 @@ def positions_of(game: type[Game], boards: ArrayLike) -> tuple[list[Position], b
     )
 
 
+def as_mask(game: type[Game], moves: ArrayLike) -> NDArray[np.bool_]:
+    """From a set of actions as bits, or from an array of such sets."""
+    return np.asarray(np.asarray(moves, np.int64)[..., None] & _action_values(game) != 0)
+
+
 def mask_of(game: type[Game], position: Position) -> NDArray[np.bool_]:
     return np.asarray(_action_values(game) & game.legal_moves(*position) != 0)
 
 
 def masks_of(game: type[Game], boards: ArrayLike) -> NDArray[np.bool_]:
     """A row for each board. Where no move is left, all actions pass."""
-    moves = [game.legal_moves(*position) or -1 for position in positions_of(game, boards)[0]]
-    return np.asarray(np.array(moves, np.int64)[:, None] & _action_values(game) != 0)
+    return as_mask(game, [game.legal_moves(*position) or -1 for position in positions_of(game, boards)[0]])
 
 
 def actions_of(game: type[Game], position: Position) -> list[int]:
@@ -95,6 +99,21 @@ def replay(game: type[Game], moves: Iterable[Any]) -> list[Position]:
             )
         positions.append(after(game, position, action))
     return positions
+
+
+def read_games(game: type[Game], games: Iterable[Iterable[Any]]) -> list[list[tuple[Position, int]]]:
+    """For each list of actions, the pairs of a position and the action taken there."""
+    try:
+        lists = [list(moves) for moves in games]
+    except TypeError:
+        raise TypeError("Expected a list of games, each a list of actions: [[3, 3, 4], ...].") from None
+    pairs = []
+    for number, moves in enumerate(lists, 1):
+        try:
+            pairs.append(list(zip(replay(game, moves), map(int, moves), strict=False)))
+        except ValueError as error:
+            raise ValueError(f"Game {number}: {error}") from None
+    return pairs
 
 
 def check_playable(game: type[Game], position: Position) -> None:

@@ -1,7 +1,7 @@
 """The interface for a game's rules."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from rlnotes_envs.checks import whole_number
 
@@ -10,6 +10,13 @@ WIN, DRAW, LOSS, ONGOING = 1, 0, -1, 2
 MOST_BITS = 63
 
 GAMES: dict[str, "type[Game]"] = {}
+
+
+class Symmetry(NamedTuple):
+    """A turn or a flip that leaves a game the same: the cell that each cell goes to, and so for actions."""
+
+    cells: Sequence[int]
+    actions: Sequence[int]
 
 
 class Game:
@@ -29,6 +36,9 @@ class Game:
     key: ClassVar[str]
     """The name in checkpoints."""
     pieces: ClassVar[Literal["marks", "discs"]] = "marks"
+    n_features: ClassVar[int] = 0
+    """How many numbers `features` gives a network, besides the board."""
+    symmetries: ClassVar[Sequence[Symmetry]] = ()
 
     @staticmethod
     def legal_moves(mine: int, theirs: int) -> int:
@@ -49,6 +59,10 @@ class Game:
     def why_impossible(mine: int, theirs: int) -> str | None:
         """Optional: why no game can come to this position."""
         return None
+
+    @staticmethod
+    def features(mine: int, theirs: int, out: Any) -> None:
+        """Optional: fill `out`, an array of `n_features` zeros, with what a network should know."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

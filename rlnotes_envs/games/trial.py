@@ -5,8 +5,8 @@ from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
-from rlnotes_envs.games.positions import START, actions_of, after, remembered
-from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, WIN, Game
+from rlnotes_envs.games.positions import START, actions_of, after, board_of, remembered
+from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, WIN, Game, Symmetry
 
 N_GAMES = 30
 
@@ -62,3 +62,31 @@ def try_out(game: type[Game]) -> None:
             position = after(game, position, action)
         else:
             expect("result", position, "WIN, DRAW, LOSS or ONGOING", is_result)
+
+
+@remembered
+def try_symmetries(game: type[Game]) -> None:
+    """Refuse a symmetry that changes the game, since a network would learn wrong things from it."""
+    chooser = random.Random(0)
+    for number, symmetry in enumerate(game.symmetries):
+        name, sizes = f"{game.__name__}.symmetries[{number}]", (len(game.cell_bits), game.n_actions)
+        if not isinstance(symmetry, Symmetry) or any(
+            sorted(order) != list(range(size)) for order, size in zip(symmetry, sizes, strict=True)
+        ):
+            raise ValueError(
+                f"{name} must be a Symmetry(cells, actions), which lists each of the {sizes[0]} cells once, "
+                f"and each of the {sizes[1]} actions."
+            )
+        for _ in range(N_GAMES):
+            position, image, moves = START, START, list[int]()
+            while game.result(*position) == ONGOING and len(moves) < game.longest_game:
+                actions = actions_of(game, position)
+                is_same = sorted(symmetry.actions[action] for action in actions) == actions_of(game, image)
+                moves.append(chooser.choice(actions))
+                position = after(game, position, moves[-1])
+                image = after(game, image, int(symmetry.actions[moves[-1]])) if is_same else image
+                is_same &= bool(
+                    (board_of(game, image)[list(symmetry.cells)] == board_of(game, position)).all()
+                )
+                if not is_same or game.result(*image) != game.result(*position):
+                    raise ValueError(f"{name} is no symmetry: the game {moves} and its image go differently.")

@@ -13,3 +13,8 @@ Pendulum-v1:
   ent_coef: 0.001
   learning_rate: lin_0.001
   policy_kwargs: "dict(activation_fn=nn.ReLU)"
+
+rlnotes/AccessControl-v0:
+  policy: MlpPolicy
+  n_timesteps: 150000
+  average_reward: true

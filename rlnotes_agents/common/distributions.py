@@ -31,10 +31,10 @@ class Softmax:
         return actions
 
     def log_probability(self, logits: Tensor, legal: Tensor | None, actions: Tensor) -> Tensor:
-        return _log_softmax(logits, legal).gather(1, actions[:, None])[:, 0]
+        return log_softmax(logits, legal).gather(1, actions[:, None])[:, 0]
 
     def entropy(self, logits: Tensor, legal: Tensor | None) -> Tensor:
-        logs = _log_softmax(logits, legal)
+        logs = log_softmax(logits, legal)
         return -(logs.exp() * logs).sum(dim=1)
 
 
@@ -68,5 +68,5 @@ class Gaussian:
         return (self._policy.log_std + (0.5 + _HALF_LOG_TWO_PI)).sum().expand(len(means))
 
 
-def _log_softmax(logits: Tensor, legal: Tensor | None) -> Tensor:
+def log_softmax(logits: Tensor, legal: Tensor | None) -> Tensor:
     return (logits if legal is None else logits.where(legal, _FORBIDDEN)).log_softmax(dim=1)

@@ -1,0 +1,75 @@
+"""What AlphaGo and AlphaZero learn."""
+
+import time
+
+import numpy as np
+
+from benchmarks.measuring import Result, at_least, at_most, case
+from rlnotes_agents import MCTS, AlphaGo, AlphaZero, arena
+from rlnotes_envs.games import ONGOING, ConnectFour, TicTacToe
+from rlnotes_envs.games.players import best_actions
+from rlnotes_envs.games.positions import START, actions_of, after, board_of, positions_of
+from rlnotes_zoo import load_trained
+
+TIC_TAC_TOE, CONNECT_FOUR = "rlnotes/TicTacToe-v0", "rlnotes/ConnectFour-v0"
+
+
+def mistakes_at_tic_tac_toe(model):
+    positions, layer = [], {START}
+    while layer := [each for each in layer if TicTacToe.result(*each) == ONGOING]:
+        positions += layer
+        layer = {after(TicTacToe, each, action) for each in layer for action in actions_of(TicTacToe, each)}
+    actions, _ = model.predict([board_of(TicTacToe, each) for each in positions], deterministic=True)
+    return [
+        action not in best_actions(TicTacToe, each) for action, each in zip(actions, positions, strict=True)
+    ]
+
+
+@case(long=True)
+def alpha_tic_tac_toe():
+    for agent_class in (AlphaGo, AlphaZero):
+        for seed in range(1, 6):
+            name, started = f"{agent_class.__name__}, seed {seed}", time.perf_counter()
+            model = agent_class(env=TIC_TAC_TOE, seed=seed).learn(50_000)
+            yield at_most(f"{name}: learn(50_000)", time.perf_counter() - started, 60, " s")
+            yield at_most(f"{name}: mistakes in 4,520 positions", sum(mistakes_at_tic_tac_toe(model)), 0)
+            if agent_class is AlphaZero:
+                model.n_simulations = 0
+                yield at_least(
+                    f"{name}: the network alone", 100 - 100 * np.mean(mistakes_at_tic_tac_toe(model)), 95, "%"
+                )
+
+
+def one_move_ahead(model):
+    """A player that takes the move which the value network likes best."""
+
+    def play(board):
+        [position], _ = positions_of(ConnectFour, board)
+
+        def worth(action):
+            following = after(ConnectFour, position, action)
+            result = ConnectFour.result(*following)
+            return -(model.network_value(board_of(ConnectFour, following)) if result == ONGOING else result)
+
+        return max(actions_of(ConnectFour, position), key=worth)
+
+    return play
+
+
+@case(long=True)
+def alphago_parts():
+    def searching(mixing):
+        return load_trained("AlphaGo", CONNECT_FOUR, n_simulations=200, mixing=mixing)
+
+    model = searching(0.5)
+    for name, player, target in (
+        ("λ = 0", searching(0), None),
+        ("λ = 0.5", model, 80),
+        ("λ = 1", searching(1), None),
+        ("The imitating policy alone", lambda board: model.priors(board).argmax(), None),
+        ("The improved policy alone", lambda board: model.improved_priors(board).argmax(), None),
+        ("The value network alone", one_move_ahead(model), None),
+    ):
+        match = arena(CONNECT_FOUR, player, MCTS(env=CONNECT_FOUR, n_simulations=200, seed=5), 400, seed=5)
+        work = f"{name}: {match.score:.1%} ({match.low:.1%} to {match.high:.1%})"
+        yield at_least(work, 100 * match.low, target, "%") if target else Result(work, "", "", "", "", None)

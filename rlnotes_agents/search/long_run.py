@@ -1,0 +1,119 @@
+"""A run of AlphaZero that saves itself, so that the same call goes on with it after an interruption."""
+
+from __future__ import annotations
+
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rlnotes_agents.common.arguments import argument_names
+from rlnotes_agents.common.budget import requested_amount
+from rlnotes_agents.common.checkpoint import CheckpointError, path_for_writing
+from rlnotes_agents.common.interrupts import ctrl_c_deferred
+from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.search.games_in_play import example_type
+from rlnotes_envs.checks import number
+
+if TYPE_CHECKING:
+    from rlnotes_agents.search.alphazero import AlphaZero
+
+# Only the file has this attribute: where the run began, and its examples.
+RUN = "_run"
+_MAY_CHANGE = {"policy", "env", "device", "verbose", "tensorboard_log", "n_simulations", "seconds"}
+_PROGRESS = (
+    *("num_timesteps", "_episode_num", "_n_updates", "_current_progress_remaining"),
+    *("history", "ep_info_buffer", "ep_success_buffer", "_generator", "_fixed_seed"),
+)
+
+
+class LongRun:
+    def __init__(self, model: AlphaZero, path: str | os.PathLike[str], seconds: float) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"checkpoint must be the name of a file, not {path!r}.")
+        self._model, self._path = model, path_for_writing(Path(path))
+        self._seconds, self._saved_at = number("checkpoint_seconds", seconds, 0), -np.inf
+        self._start: list[int] | None = None
+
+    @contextmanager
+    def going_on(self, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """Around a call of `learn`. Gives its arguments for what is left of the run."""
+        left = self._take_up(arguments) if self._path.exists() else arguments
+        self._model._long_run = self
+        try:
+            yield left
+        except KeyboardInterrupt:
+            self._save()
+            raise
+        else:
+            self._save()
+        finally:
+            self._model._long_run = None
+
+    def _take_up(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        model, episodes_given = self._model, arguments.get("total_episodes")
+        total = requested_amount(arguments.get("total_timesteps"), episodes_given)
+        classes = [model.policy_class, *model.policy_kwargs.values()]
+        own = {each.__name__: each for each in classes if isinstance(each, type)}
+        saved = type(model).load(self._path, device=model.device, custom_objects=own)
+        self._check(saved)
+        run = vars(saved)[RUN]
+        model.set_parameters(saved.get_parameters())
+        vars(model).update({name: getattr(saved, name) for name in _PROGRESS})
+        model._examples, model._games = None, []
+        model._examples_in_use().add(run["examples"].astype(example_type(model._game.n_actions)))
+        timesteps, episodes = self._start = run["start"]
+        unit, spent = (
+            ("total_timesteps", model.num_timesteps - timesteps)
+            if episodes_given is None
+            else ("total_episodes", model._episode_num - episodes)
+        )
+        if spent >= total:
+            warnings.warn(f"The run in {self._path} is finished. To go on, raise {unit}.", stacklevel=5)
+        elif model.verbose:
+            print(f"Going on with the run in {self._path}, at timestep {model.num_timesteps:,}.")
+        return arguments | {unit: max(total - spent, 0), "reset_num_timesteps": False}
+
+    def save_if_due(self) -> None:
+        """The first is due at once, so that a file that cannot be written costs no training."""
+        if time.monotonic() >= self._saved_at + self._seconds:
+            self._save()
+
+    def _save(self) -> None:
+        model = self._model
+        self._start = self._start or [model.num_timesteps, model._episode_num]
+        vars(model)[RUN] = {
+            "start": self._start,
+            "examples": model._examples_in_use().latest(model._n_in_use),
+        }
+        try:
+            with ctrl_c_deferred():
+                model.save(self._path, include=["history"])
+        finally:
+            del vars(model)[RUN]
+        self._saved_at = time.monotonic()
+
+    def _check(self, saved: AlphaZero) -> None:
+        model, remedy = self._model, "Give this run another checkpoint, or delete that file."
+        if RUN not in vars(saved):
+            raise CheckpointError(f"{self._path} was written by save(), and holds no run. {remedy}")
+        for name in ("_game_name", *argument_names(type(model))):
+            theirs, ours = getattr(saved, name, None), getattr(model, name, None)
+            if name not in _MAY_CHANGE and _comparable(theirs) != _comparable(ours):
+                raise CheckpointError(
+                    f"The run in {self._path} has {name.strip('_')}={theirs!r}, and this agent {ours!r}. "
+                    + remedy
+                )
+        if model._n_updates > saved._n_updates:
+            raise CheckpointError(f"This agent has learned more than the run in {self._path}. {remedy}")
+
+
+def _comparable(setting: Any) -> Any:
+    if not callable(setting):
+        return setting
+    return (setting if isinstance(setting, Curve) else Curve.sample(setting)).values.tolist()
