@@ -48,6 +48,87 @@ def textbook_sarsa(env, steps, alpha, epsilon, gamma, seed, trace_decay=None):
     return q
 
 
+def textbook_steps(env, steps, choose, seed):
+    """Yields (s, a, r, s′, terminated, stopped)."""
+    state, _ = env.reset(seed=seed)
+    for _ in range(steps):
+        action = choose(state)
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        yield state, action, reward, next_state, terminated, terminated or truncated
+        state = env.reset()[0] if terminated or truncated else next_state
+
+
+def textbook_expected_sarsa(env, steps, alpha, epsilon, gamma, seed):
+    rng, q = np.random.default_rng(seed), np.zeros((env.observation_space.n, env.action_space.n))
+    for s, a, reward, after, ended, _ in textbook_steps(
+        env, steps, lambda s: epsilon_greedy(q[s], epsilon, rng), seed
+    ):
+        future = 0.0 if ended else (1 - epsilon) * q[after].max() + epsilon * q[after].mean()
+        q[s, a] += alpha * (reward + gamma * future - q[s, a])
+
+
+def textbook_double_q_learning(env, steps, alpha, epsilon, gamma, seed):
+    rng, tables = (
+        np.random.default_rng(seed),
+        [np.zeros((env.observation_space.n, env.action_space.n)) for _ in "12"],
+    )
+
+    def choose(state):
+        return epsilon_greedy(tables[0][state] + tables[1][state], epsilon, rng)
+
+    for s, a, reward, after, ended, _ in textbook_steps(env, steps, choose, seed):
+        q, other = tables if rng.random() < 0.5 else tables[::-1]
+        future = 0.0 if ended else other[after, q[after].argmax()]
+        q[s, a] += alpha * (reward + gamma * future - q[s, a])
+
+
+def textbook_dyna_q(env, steps, alpha, epsilon, gamma, seed, planning_steps):
+    """The book's model, which keeps only a pair's last outcome."""
+    rng, q = np.random.default_rng(seed), np.zeros((env.observation_space.n, env.action_space.n))
+    model, pairs = {}, []
+    for s, a, *outcome, _ in textbook_steps(env, steps, lambda s: epsilon_greedy(q[s], epsilon, rng), seed):
+        if (s, a) not in model:
+            pairs.append((s, a))
+        model[s, a] = outcome
+        for pair in [(s, a), *(pairs[index] for index in rng.integers(len(pairs), size=planning_steps))]:
+            reward, after, ended = model[pair]
+            q[pair] += alpha * (reward + (0.0 if ended else gamma * q[after].max()) - q[pair])
+
+
+def textbook_monte_carlo(env, steps, alpha, epsilon, gamma, seed):
+    rng, q, episode = np.random.default_rng(seed), np.zeros((env.observation_space.n, env.action_space.n)), []
+    for s, a, reward, after, ended, stopped in textbook_steps(
+        env, steps, lambda s: epsilon_greedy(q[s], epsilon, rng), seed
+    ):
+        episode.append(((s, a), reward))
+        if stopped:
+            total, first_returns = 0.0 if ended else q[after].max(), {}
+            for pair, reward in reversed(episode):
+                total = first_returns[pair] = reward + gamma * total
+            for pair, total in first_returns.items():
+                q[pair] += alpha * (total - q[pair])
+            episode = []
+
+
+def textbook_n_step_sarsa(env, steps, alpha, epsilon, gamma, seed, n_steps):
+    rng, q, waiting = np.random.default_rng(seed), np.zeros((env.observation_space.n, env.action_space.n)), []
+
+    def update_oldest(target):
+        for _, reward in reversed(waiting):
+            target = reward + gamma * target
+        pair, _ = waiting.pop(0)
+        q[pair] += alpha * (target - q[pair])
+
+    for s, a, reward, after, ended, stopped in textbook_steps(
+        env, steps, lambda s: epsilon_greedy(q[s], epsilon, rng), seed
+    ):
+        if len(waiting) == n_steps:
+            update_oldest(q[s, a])
+        waiting.append(((s, a), reward))
+        while stopped and waiting:
+            update_oldest(0.0 if ended else q[after].max())
+
+
 def textbook_q_learning_on_vec_env(venv, steps, alpha, epsilon, gamma, seed):
     """The table has an axis for each component of the observation."""
     rng = np.random.default_rng(seed)

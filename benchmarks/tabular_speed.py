@@ -18,7 +18,16 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMoni
 
 from benchmarks import tabular_peers as peers
 from benchmarks.measuring import at_most, case, in_new_process, rates, versus
-from rlnotes_agents import QLearning, Sarsa, SarsaLambda
+from rlnotes_agents import (
+    DoubleQLearning,
+    DynaQ,
+    ExpectedSarsa,
+    MonteCarlo,
+    NStepSarsa,
+    QLearning,
+    Sarsa,
+    SarsaLambda,
+)
 
 CLIFF = "rlnotes/CliffWalk-v0"
 ALPHA, EPSILON, GAMMA, TRACE_DECAY = 0.5, 0.1, 0.99, 0.9
@@ -64,6 +73,33 @@ def cliff():
         )
         yield versus(agent_class.__name__, constant, "textbook", loop, 100)
         yield versus(f"{agent_class.__name__}, default settings", defaults, "textbook", loop, 100)
+
+
+@case
+def other_rules():
+    for agent_class, loop, settings in (
+        (ExpectedSarsa, peers.textbook_expected_sarsa, {}),
+        (DoubleQLearning, peers.textbook_double_q_learning, {}),
+        (NStepSarsa, peers.textbook_n_step_sarsa, {"n_steps": 3}),
+        (DynaQ, peers.textbook_dyna_q, {"planning_steps": 10}),
+        (MonteCarlo, peers.textbook_monte_carlo, {}),
+    ):
+        own, peer = rates(ours(agent_class, **CONSTANT, **settings), textbook(loop, **settings))
+        yield versus(agent_class.__name__, own, "textbook", peer, 100)
+
+
+@case
+def own_rule():
+    page, names = (
+        (Path(__file__).parents[1] / "docs/agents/own_rule.md").read_text("utf-8"),
+        {"__name__": "__main__"},
+    )
+    with contextlib.redirect_stdout(io.StringIO()):
+        exec(page.split("```python\n")[1].split("```")[0], names)
+    own, shipped = rates(
+        ours(names["HystereticQLearning"], **CONSTANT), ours(QLearning, **CONSTANT), rounds=9
+    )
+    yield versus("The rule from the docs", own, "QLearning", shipped, 0.8)
 
 
 @case

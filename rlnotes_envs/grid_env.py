@@ -1,14 +1,17 @@
 """A tabular task on a map, with its picture and its text."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from rlnotes_envs.grid_model import COMPASS, Move, Rewards, grid_model
+from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tabular_env import Painter, TabularEnv
 
 
 class GridEnv(TabularEnv):
-    """The observation is row × width + column."""
+    """The observation is row × width + column.
+
+    :param mdp: The model, where the map does not tell all of it.
+    """
 
     def __init__(
         self,
@@ -18,13 +21,13 @@ class GridEnv(TabularEnv):
         moves: Sequence[Move] = COMPASS,
         rewards: Rewards = Rewards(),  # noqa: B008 - immutable
         slip: float = 0.0,
+        mdp: FiniteMDP | None = None,
     ) -> None:
-        super().__init__(grid_model(rows, moves, rewards, slip), render_mode)
+        super().__init__(mdp or grid_model(rows, moves, rewards, slip), render_mode)
         self.rows = tuple(rows)
         self.moves = tuple(moves)
 
-    @cached_property
-    def _painter(self) -> Painter:
+    def _new_painter(self) -> Painter:
         from rlnotes_envs.rendering.grid import GridPainter
 
         return GridPainter(self.rows)

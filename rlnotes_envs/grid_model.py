@@ -19,6 +19,7 @@ class Move(NamedTuple):
 UP, RIGHT, DOWN, LEFT = Move(-1, 0, "↑"), Move(0, 1, "→"), Move(1, 0, "↓"), Move(0, -1, "←")
 STAY = Move(0, 0, "·")
 COMPASS = (UP, RIGHT, DOWN, LEFT)
+DIAGONALS = (Move(-1, 1, "↗"), Move(1, 1, "↘"), Move(1, -1, "↙"), Move(-1, -1, "↖"))
 
 
 class Rewards(NamedTuple):
@@ -30,8 +31,13 @@ class Rewards(NamedTuple):
     cliff: float = -100.0
 
 
-def grid_model(rows: Sequence[str], moves: Sequence[Move], rewards: Rewards, slip: float) -> FiniteMDP:
-    """The model of a map. With chance `slip` a move goes sideways, to either side equally often."""
+def grid_model(
+    rows: Sequence[str], moves: Sequence[Move], rewards: Rewards, slip: float = 0.0, wind: Sequence[int] = ()
+) -> FiniteMDP:
+    """The model of a map. With chance `slip` a move goes sideways, to either side equally often.
+
+    :param wind: For each column, by how many cells a move out of it is lifted.
+    """
     height, width = len(rows), len(rows[0])
     letters = np.frombuffer("".join(rows).encode(), dtype="S1")
     cells = np.arange(letters.size, dtype=np.int32)
@@ -42,6 +48,7 @@ def grid_model(rows: Sequence[str], moves: Sequence[Move], rewards: Rewards, sli
 
     landings = np.empty(shape, dtype=np.int32)
     row, column = np.divmod(cells, width)
+    row -= np.array(wind, np.int32)[column] if wind else 0
     for action, (down, right, _) in enumerate(moves):
         for slot, turn in enumerate(chances):
             to_row, to_column = (

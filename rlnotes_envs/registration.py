@@ -15,6 +15,16 @@ def register_our_tasks() -> None:
         ("TreasureLine", "treasure_line", 200),
         ("CliffWalk", "cliff_walk", 1000),
         ("Maze", "maze", 100),
+        ("WindyGrid", "windy_grid", 2000),
+        ("DynaMaze", "dyna_maze", 2000),
+        ("JumpGrid", "jump_grid", 100),
+        ("RandomWalk", "random_walk", 1000),
+        ("Gambler", "gambler", 1000),
+        ("MaximizationBias", "maximization_bias", 10),
+        ("ShortCorridor", "short_corridor", 1000),
+        ("AccessControl", "access_control", 1000),
+        ("BlindCliffwalk", "blind_cliffwalk", 100),
+        ("Blackjack", "blackjack", 100),
     ):
         gym.register(
             f"rlnotes/{name}-v0", f"rlnotes_envs.tasks.{module}:{name}", max_episode_steps=time_limit

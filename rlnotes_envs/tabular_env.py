@@ -95,6 +95,9 @@ class TabularEnv(DrawnEnv[int]):
 
     @cached_property
     def _painter(self) -> Painter:
+        return self._new_painter()
+
+    def _new_painter(self) -> Painter:
         from rlnotes_envs.rendering.graph import GraphPainter
 
         mdp = self.mdp
@@ -116,3 +119,8 @@ class TabularEnv(DrawnEnv[int]):
 
     def _as_text(self) -> str:
         return f"state {self.state} of 0–{self.mdp.n_states - 1}\n"
+
+
+def marked_row(letters: str, state: int) -> str:
+    """A letter for each state, with the agent in place of its own."""
+    return " ".join(f"{letters[:state]}@{letters[state + 1 :]}") + "\n"

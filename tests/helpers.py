@@ -13,7 +13,12 @@ from rlnotes_agents import (
     REINFORCE,
     AdvantageActorCritic,
     DoubleDQN,
+    DoubleQLearning,
     DuelingDQN,
+    DynaQ,
+    ExpectedSarsa,
+    MonteCarlo,
+    NStepSarsa,
     PrioritizedDQN,
     QActorCritic,
     QLearning,
@@ -30,7 +35,8 @@ CLIFF, MAZE, LINE, GRID = (
 TIC_TAC_TOE, CONNECT_FOUR = GAME_IDS = ["rlnotes/TicTacToe-v0", "rlnotes/ConnectFour-v0"]
 OUR_IDS = sorted(env_id for env_id in gym.registry if env_id.startswith("rlnotes/"))
 TASK_IDS = [env_id for env_id in OUR_IDS if env_id not in GAME_IDS]
-TABULAR_AGENTS = [QLearning, Sarsa, SarsaLambda]
+TD_AGENTS = [QLearning, Sarsa, SarsaLambda, ExpectedSarsa, DoubleQLearning, NStepSarsa, DynaQ]
+TABULAR_AGENTS = [*TD_AGENTS, MonteCarlo]
 DQN_AGENTS = [DQN, DoubleDQN, DuelingDQN, PrioritizedDQN]
 POLICY_AGENTS = [REINFORCE, QActorCritic, AdvantageActorCritic]
 every_tabular_agent = pytest.mark.parametrize("agent_class", TABULAR_AGENTS)

@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from tqdm import tqdm
 
 from rlnotes_agents.common.arguments import argument_names, check_callback, check_environment, check_policy
-from rlnotes_agents.common.budget import Budget, plan, progress_at, requested_amount, units_spent
+from rlnotes_agents.common.budget import UNLIMITED, Budget, plan, progress_at, requested_amount, units_spent
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.log_pacing import LogPacer
 from rlnotes_agents.common.pacing import Pacer
@@ -37,6 +37,7 @@ class BaseAgent(SavedAsData):
     """An SB3 algorithm that can also count in episodes, and keeps their `history`."""
 
     default_log_interval: ClassVar[int] = 100
+    step_name: ClassVar[str] = "step"
     ep_info_buffer: deque[dict[str, Any]]
     ep_success_buffer: deque[bool]
 
@@ -103,7 +104,7 @@ class BaseAgent(SavedAsData):
                 logs.update()
                 # The first block may include compiling, which would spoil the rate shown.
                 if progress_bar and bar is None:
-                    bar = stack.enter_context(_progress_bar(budget, spent))
+                    bar = stack.enter_context(_progress_bar(budget, spent, self.step_name))
                 elif bar is not None:
                     bar.update(min(spent, amount) - bar.n)
             pacer.end_rollout()
@@ -218,9 +219,10 @@ class BaseAgent(SavedAsData):
 _LEARN_ARGUMENTS = list(inspect.signature(BaseAgent.learn).parameters)[1:-1]
 
 
-def _progress_bar(budget: Budget, spent: int) -> "tqdm[Any]":
-    amount, unit = budget.end - budget.first, "episode" if budget.counts_episodes else "step"
-    return tqdm(total=amount, initial=min(spent, amount), unit=unit, unit_scale=amount >= 10_000)
+def _progress_bar(budget: Budget, spent: int, step_name: str) -> "tqdm[Any]":
+    amount, unit = budget.end - budget.first, "episode" if budget.counts_episodes else step_name
+    total = None if amount == UNLIMITED else amount
+    return tqdm(total=total, initial=min(spent, amount), unit=unit, unit_scale=(total or 0) >= 10_000)
 
 
 @contextmanager

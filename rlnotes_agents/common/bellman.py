@@ -1,6 +1,7 @@
 """The Bellman backups over a task's model, and the optimal values that they lead to."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ from rlnotes_envs import FiniteMDP
 NEARLY_UNDISCOUNTED = 1 - 1e-9
 RELATIVE_TOLERANCE = 1e-12
 FIRST_SWEEPS = 200
+# Smaller numbers lose their digits, and are slow to compute with.
+NEGLIGIBLE = 1e-300
 
 
 def action_values(mdp: FiniteMDP, values: Vector, gamma: float) -> NDArray[np.float64]:
@@ -32,61 +35,85 @@ def as_probabilities(actions: NDArray[np.intp], n_actions: int) -> NDArray[np.fl
     return np.asarray(actions[:, None] == np.arange(n_actions), np.float64)
 
 
+def improved(
+    mdp: FiniteMDP,
+    actions: NDArray[np.intp],
+    q: NDArray[np.float64],
+    values: Vector,
+    errors: Vector | None = None,
+) -> NDArray[np.intp]:
+    """The greedy policy. An action stays unless it is beaten by more than rounding and `errors` explain."""
+    q, states = legal_values(q, mdp.legal), np.arange(mdp.n_states)
+    doubt = RELATIVE_TOLERANCE * abs(values) + (0 if errors is None else errors)
+    margins = RELATIVE_TOLERANCE * abs(mdp.expected_rewards) + (mdp.transition_matrix @ doubt).reshape(
+        q.shape
+    )
+    is_better = q - q[states, actions, None] > margins
+    return np.where(is_better.any(axis=1), legal_values(q, is_better).argmax(axis=1), actions)
+
+
 def optimal_actions(mdp: FiniteMDP, gamma: float) -> NDArray[np.intp]:
     """A best action for each state: policy iteration, with sweeps that carry news far between the solves."""
     gamma = min(gamma, NEARLY_UNDISCOUNTED)
-    states = np.arange(mdp.n_states)
-    values, sweeps, tried = np.zeros(mdp.n_states), FIRST_SWEEPS, set()
-    arrays = (
-        mdp.offsets,
-        mdp.probabilities,
-        mdp.next_states,
-        mdp.terminated,
-        mdp.expected_rewards,
-        mdp.legal,
-    )
+    values, n_sweeps, tried = np.zeros(mdp.n_states), FIRST_SWEEPS, set()
     while True:
-        _sweep(*map(read_only, arrays), values, gamma, sweeps)  # type: ignore[call-arg, arg-type]
-        actions = legal_values(action_values(mdp, values, gamma), mdp.legal).argmax(axis=1)
+        sweeps = Sweeps(mdp, values, in_place=True, q=np.empty(mdp.legal.shape))
+        for _ in range(n_sweeps):
+            if not sweeps.sweep(gamma, RELATIVE_TOLERANCE):
+                break
+        actions = legal_values(sweeps.q, mdp.legal).argmax(axis=1)
         values = policy_values(mdp, as_probabilities(actions, mdp.n_actions), gamma)
-        q = legal_values(action_values(mdp, values, gamma), mdp.legal)
-        magnitude = abs(mdp.expected_rewards) + (mdp.transition_matrix @ abs(values)).reshape(q.shape)
-        improves = q - q[states, actions, None] > RELATIVE_TOLERANCE * magnitude
         digest = hashlib.sha256(actions.tobytes()).digest()
         # A policy comes back only where rounding decides between equals.
-        if not improves.any() or digest in tried:
+        if digest in tried or np.array_equal(
+            improved(mdp, actions, action_values(mdp, values, gamma), values), actions
+        ):
             return np.asarray(actions)
         tried.add(digest)
-        sweeps = min(2 * sweeps, max(mdp.n_states, FIRST_SWEEPS))
+        n_sweeps = min(2 * n_sweeps, max(mdp.n_states, FIRST_SWEEPS))
+
+
+class Sweeps:
+    """The optimality backup, over all states again and again. Each sweep also fills `q`."""
+
+    def __init__(self, mdp: FiniteMDP, values: Vector, in_place: bool, q: NDArray[np.float64]) -> None:
+        self.q, self._backwards, self._in_place = q, in_place, in_place
+        self._values, self._spare = values, values if in_place else values.copy()
+        arrays = (mdp.offsets, mdp.probabilities, mdp.next_states.view(np.uint32), mdp.terminated)
+        self._model = tuple(map(read_only, (*arrays, mdp.expected_rewards, mdp.legal)))
+
+    def sweep(self, gamma: float, tolerance: float) -> bool:
+        """Whether any value changed by more than this share of it."""
+        is_moving = _sweep(
+            self._model, self._values, self._spare, self.q, float(gamma), tolerance, self._backwards
+        )
+        self._values, self._spare = self._spare, self._values
+        self._backwards = self._in_place and not self._backwards
+        return is_moving
 
 
 @kernel
 def _sweep(
-    offsets: NDArray[np.int64],
-    probabilities: Vector,
-    next_states: NDArray[np.int32],
-    terminated: NDArray[np.bool_],
-    rewards: NDArray[np.float64],
-    legal: NDArray[np.bool_],
-    values: Vector,
+    model: Any,
+    old: Vector,
+    new: Vector,
+    q: NDArray[np.float64],
     gamma: float,
-    max_sweeps: int,
-) -> None:
-    """V(s) = max Q(s,·), in place, backwards and forwards in turn, until nothing changes."""
-    n_states, n_actions = legal.shape
-    for sweep in range(max_sweeps):
-        changed = False
-        for index in range(n_states):
-            state = index if sweep % 2 else n_states - 1 - index
-            best = -np.inf
-            for action in range(n_actions):
-                if legal[state, action]:
-                    pair, future = state * n_actions + action, 0.0
-                    for outcome in range(offsets[pair], offsets[pair + 1]):
-                        if not terminated[outcome]:
-                            future += probabilities[outcome] * values[next_states[outcome]]
-                    best = max(best, rewards[state, action] + gamma * future)
-            changed |= abs(best - values[state]) > RELATIVE_TOLERANCE * abs(best)
-            values[state] = best
-        if not changed:
-            return
+    tolerance: float,
+    backwards: bool,
+) -> bool:
+    offsets, probabilities, next_states, terminated, rewards, legal = model
+    (n_states, n_actions), is_moving = q.shape, False
+    for index in range(n_states):
+        state = np.uint32(n_states - 1 - index if backwards else index)
+        best, size = -np.inf, 0.0
+        for action in range(n_actions):
+            pair, future = np.uint64(state * n_actions + action), 0.0
+            for outcome in range(np.uint64(offsets[pair]), np.uint64(offsets[pair + np.uint64(1)])):
+                future += 0.0 if terminated[outcome] else probabilities[outcome] * old[next_states[outcome]]
+            q[state, action] = value = rewards[state, action] + gamma * future
+            if legal[state, action] and value > best:
+                best, size = value, abs(rewards[state, action]) + abs(future)
+        is_moving |= abs(best - old[state]) > tolerance * size + NEGLIGIBLE
+        new[state] = best
+    return is_moving

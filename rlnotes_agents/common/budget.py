@@ -1,12 +1,11 @@
 """How long a call of `learn` goes on, in steps or in episodes, and how far it has come."""
 
-import sys
 from typing import NamedTuple
 
 from rlnotes_agents.common.compiling import inlined
 from rlnotes_envs.checks import whole_number
 
-UNLIMITED = sys.maxsize // 4
+UNLIMITED = 2**61
 TICKS_PER_RUN = 10_000
 
 

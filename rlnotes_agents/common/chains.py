@@ -44,6 +44,10 @@ def reachable(graph: sparse.csr_array[np.float64], sources: NDArray[np.bool_]) -
     return np.isfinite(distances)
 
 
+def always_ends(chain: Chain) -> bool:
+    return bool(reachable(sparse.csr_array(chain.transitions.T), chain.can_end).all())
+
+
 def values_of(chain: Chain, gamma: float) -> Vector:
     """The solution of V = r + γ·P·V. At γ = 1 a value can be ±∞, or NaN where the sum has no limit."""
     if gamma < 1:

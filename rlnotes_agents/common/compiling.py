@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -82,7 +83,7 @@ def is_shipped(function: Callable[..., Any]) -> bool:
 
 def entry_point(compiled: Function, *example: Any) -> Function:
     """Compile now, for arguments of just these types. The result does not check them, which is quicker."""
-    if numba.config.DISABLE_JIT:
+    if isinstance(compiled, FunctionType):
         return compiled
     dispatcher: Any = compiled
     # numba's start-up makes enough objects to set off a full collection, which is slow once torch is loaded.

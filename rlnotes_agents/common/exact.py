@@ -49,7 +49,7 @@ def evaluate_exact(
             f"This environment cannot be scored exactly, because {reason}. Use SB3's evaluate_policy()."
         ) from None
     check_spaces(model, env)
-    chain, start = _from_start(mdp, _policy_of(model, mdp, deterministic))
+    chain, start = _from_start(mdp, policy_of(model, mdp, deterministic))
     worth: Callable[[Chain], Vector]
     if gamma is None and getattr(model, "average_reward", False):
         gamma, worth = DISCOUNT_FOR_AVERAGE_REWARD, gains_of
@@ -67,7 +67,7 @@ def evaluate_exact(
     return ExactScore(value, optimal, regret, episode_return)
 
 
-def _policy_of(model: Any, mdp: FiniteMDP, deterministic: bool) -> Vector:
+def policy_of(model: Any, mdp: FiniteMDP, deterministic: bool) -> Vector:
     observations = np.arange(mdp.n_observations)
     n_batches = 1 if hasattr(model, "q_table") else math.ceil(mdp.n_observations**2 / NUMBERS_PER_BATCH)
     policy = np.concatenate(

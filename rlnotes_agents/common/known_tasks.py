@@ -40,6 +40,10 @@ class UnknownTaskError(ValueError):
     """The environment has no model that is sure to describe it."""
 
 
+class NoModelError(UnknownTaskError):
+    """The environment is of no kind that we know."""
+
+
 class Task(NamedTuple):
     mdp: FiniteMDP
     time_limit: int | None
@@ -94,7 +98,7 @@ def game_of(env: Env | VecEnv) -> type[Game] | None:
         return None
     games = set()
     for each in envs:
-        core: Any = _unchanged_core(each)
+        core: Any = unchanged_core(each)
         _check_methods(type(core), GameEnv)
         games.add(core.game)
     if len(games) > 1:
@@ -119,7 +123,7 @@ def known_masks(env: Env | VecEnv) -> tuple[type[Game] | None, NDArray[np.bool_]
         return None, None
 
 
-def _unchanged_core(env: Env) -> Env:
+def unchanged_core(env: Env) -> Env:
     *around, core = layers(env)
     for layer in around:
         if type(layer) not in _ONLOOKERS or isinstance(layer, OffersMasks):
@@ -137,7 +141,7 @@ def _check_methods(kind: type, known: type) -> None:
 
 
 def _task_of_one(env: Env) -> Task:
-    mdp = _model_of(_unchanged_core(env))
+    mdp = _model_of(unchanged_core(env))
     for space, size in ((env.observation_space, mdp.n_observations), (env.action_space, mdp.n_actions)):
         if not (isinstance(space, gym.spaces.Discrete) and space.n == size and space.start == 0):
             raise UnknownTaskError(f"the space {space} is not the model's")
@@ -149,7 +153,7 @@ def _model_of(env: Env) -> FiniteMDP:
     kind = type(env)
     known = TabularEnv if isinstance(env, TabularEnv) else next(filter(_is_toy_text, kind.__mro__), None)
     if known is None:
-        raise UnknownTaskError(f"{kind.__name__} has no known model")
+        raise NoModelError(f"{kind.__name__} has no known model")
     _check_methods(kind, known)
     return env.mdp if isinstance(env, TabularEnv) else _toy_text_model(env)
 

@@ -85,13 +85,13 @@ class Rows:
 def _check_countable(space: spaces.Space[Any]) -> None:
     if not isinstance(space, _COUNTABLE):
         wrapper = (
-            "DiscretizeObservation(env, bins=10), which needs finite bounds"
+            "rlnotes_envs.BinObservations(env, bins=10)"
             if isinstance(space, spaces.Box)
-            else "TransformObservation"
+            else "gymnasium.wrappers.TransformObservation"
         )
         raise TypeError(
             "A table needs Discrete, MultiDiscrete or MultiBinary observations, or a flat Tuple of them, "
-            f"not {space}. Wrap the environment in gymnasium.wrappers.{wrapper}."
+            f"not {space}. Wrap the environment in {wrapper}."
         )
 
 

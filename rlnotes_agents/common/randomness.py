@@ -25,11 +25,12 @@ def random_bits(state: RandomState) -> np.uint64:
 
     They were mixed at the call before, so that a branch on them need not wait.
     """
+    # As functions, these wrap around without a warning when they run as plain Python.
     ready: np.uint64 = state[1]
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits: np.uint64 = state[0]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits: np.uint64 = np.add(state[0], np.uint64(0x9E3779B97F4A7C15))
+    state[0] = bits
+    bits = np.multiply(bits ^ (bits >> np.uint64(30)), np.uint64(0xBF58476D1CE4E5B9))
+    bits = np.multiply(bits ^ (bits >> np.uint64(27)), np.uint64(0x94D049BB133111EB))
     state[1] = bits ^ (bits >> np.uint64(31))
     return ready
 

@@ -21,6 +21,8 @@ _LIBRARIES = (
     "rlnotes_agents.common.",
     "rlnotes_agents.tabular.rules",
     "rlnotes_agents.tabular.traces",
+    "rlnotes_agents.tabular.recent_steps",
+    "rlnotes_agents.tabular.learned_model",
     "numpy",
     "numba",
 )
@@ -144,5 +146,5 @@ def _explain(function: FunctionType, message: str) -> str:
     return (
         f'{function.__qualname__} cannot be compiled.\n  File "{file}", line {line}\n    {source}\n{cause}\n'
         "Compiled code can use numbers, tuples, NumPy arrays and functions of these. "
-        "With NUMBA_DISABLE_JIT=1 it runs as plain Python."
+        "With NUMBA_DISABLE_JIT=1, or a tabular agent's compiled=False, it runs as plain Python."
     )

@@ -1,11 +1,10 @@
 """The base of every tabular learner: its settings, and the choice of a driver for its rule."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
-import numba
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
@@ -24,7 +23,7 @@ from rlnotes_agents.tabular.compiled_driver import CompiledDriver, compilable_ta
 from rlnotes_agents.tabular.rules import Agent, Step
 from rlnotes_agents.tabular.run import Episodes, Run
 from rlnotes_agents.tabular.stepwise_driver import StepwiseDriver
-from rlnotes_envs.checks import number, one_of
+from rlnotes_envs.checks import flag, number, one_of
 
 DEFAULT_EPSILON = Curve.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.5))
 AUTO_HALVING_VISITS = 30.0
@@ -41,11 +40,13 @@ class TabularAgent(TableAgent):
     :param epsilon: The chance of a random action, as a number or a schedule. By default it falls from 1 to
         0.1 over the first half of the run.
     :param initial_q: A number, an array shaped as the table, or "random" for uniform values in [0, 1).
+    :param compiled: False runs the rule as plain Python, where a debugger can stop in it.
     :param verbose: 1 prints the logs, and which driver runs.
     :param device: Accepted as in SB3. A table is always on the CPU.
     """
 
     learning_rate: Any
+    exploring_starts = False
     _random_state: RandomState
     _episodes: Episodes | None = None
 
@@ -58,6 +59,7 @@ class TabularAgent(TableAgent):
         gamma: float = 0.99,
         epsilon: float | Schedule = DEFAULT_EPSILON,
         initial_q: ArrayLike | Literal["random"] = 0.0,
+        compiled: bool = True,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
         policy_kwargs: dict[str, Any] | None = None,
@@ -81,6 +83,7 @@ class TabularAgent(TableAgent):
             seed=seed,
         )
         self.gamma, self.epsilon, self.initial_q = gamma, epsilon, initial_q
+        self.compiled = compiled
         if _init_setup_model:
             self._require_env()
             self._setup_model()
@@ -179,6 +182,7 @@ class TabularAgent(TableAgent):
 
     def _check_settings(self) -> None:
         number("gamma", self.gamma, 0, 1)
+        flag("compiled", self.compiled)
         self.rule_settings()
         if not isinstance(self.learning_rate, str):
             rate, by_visits = Curve.of("learning_rate", self.learning_rate, high=1), (0.0, 0.0)
@@ -188,6 +192,13 @@ class TabularAgent(TableAgent):
             rate, by_visits = Curve(0.0), (1.0, 1.0)
         self.lr_schedule = rate
         self._curves = rate, by_visits, Curve.of("epsilon", self.epsilon, high=1)
+
+    def _rule(self) -> Callable[[Agent, Step], None]:
+        return self.update
+
+    def _renew(self, memory: Any) -> Any:
+        """The memory of the episodes under way, after the user may have changed the table or a setting."""
+        return memory
 
     def _first_auto_rate(self) -> float:
         return 1.0
@@ -215,8 +226,8 @@ class TabularAgent(TableAgent):
 
     def _choose_driver(self, run: Run) -> CompiledDriver | StepwiseDriver:
         try:
-            if numba.config.DISABLE_JIT:
-                raise UnknownTaskError("NUMBA_DISABLE_JIT is set")
+            if run.is_plain_python:
+                raise UnknownTaskError("NUMBA_DISABLE_JIT is set" if self.compiled else "compiled=False")
             if unknown := run.pacer.unknown:
                 raise UnknownTaskError(f"the callback {type(unknown).__name__} must see every step")
             driver = CompiledDriver(run, compilable_task(run.venv))

@@ -25,6 +25,7 @@ from rlnotes_agents.common.lanes import fingerprint
 from rlnotes_agents.common.randomness import generator_address
 from rlnotes_agents.tabular.compiled_loop import FINISHED, LANE, compiled_loop, world_of
 from rlnotes_agents.tabular.run import Run
+from rlnotes_agents.tabular.starts import place
 from rlnotes_agents.tabular.stepping import FINE, failure
 from rlnotes_envs import TabularEnv
 
@@ -110,7 +111,7 @@ class CompiledDriver:
         masks[:] = task.mdp.legal_by_observation
         self._has_masks = not masks.all()
         always_draws = not isinstance(self._cores[0], TabularEnv)
-        self._world = world_of(task.mdp, task.time_limit or UNLIMITED, always_draws)
+        self._world = world_of(task.mdp, self._run.starts, task.time_limit or UNLIMITED, always_draws)
 
     def _run_block(self, end_timestep: int, end_episode: int) -> Any:
         run, model, lanes = self._run, self._run.model, self._run.episodes.lanes
@@ -144,11 +145,7 @@ class CompiledDriver:
 
     def _tell_environments(self, steps: int, finished: Any) -> None:
         for index, state in enumerate(self._run.episodes.lanes["state"].tolist()):
-            core = self._cores[index]
-            if isinstance(core, TabularEnv):
-                core.place(state)
-            else:
-                core.s = state
+            place(self._cores[index], state)
             for monitor in self._monitors[index]:
                 own = finished["env"] == index
                 monitor.total_steps += steps

@@ -12,6 +12,7 @@ from rlnotes_agents.common.compiling import inlined, kernel, read_only, record_t
 from rlnotes_agents.common.randomness import draw_uniform
 from rlnotes_agents.common.user_code import Compilable
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, choose
+from rlnotes_agents.tabular.starts import draw_start
 from rlnotes_agents.tabular.stepping import (
     BAD_REWARD,
     DIVERGED,
@@ -55,6 +56,7 @@ class World(NamedTuple):
     observations: NDArray[np.uint32]
     start_states: NDArray[np.intp]
     start_cumulative: NDArray[np.float64]
+    exploring_starts: NDArray[np.intp]
     time_limit: int
     always_draws: bool
     """toy_text draws a number even where there is nothing to choose."""
@@ -62,11 +64,13 @@ class World(NamedTuple):
     """Each pair has one outcome, no number is ever drawn for it, and no states look alike."""
 
 
-def world_of(mdp: FiniteMDP, time_limit: int, always_draws: bool) -> World:
+def world_of(
+    mdp: FiniteMDP, exploring_starts: NDArray[np.intp], time_limit: int, always_draws: bool
+) -> World:
     arrays: list[Any] = [
         *(mdp.offsets, mdp.cumulative, mdp.next_states.view(np.uint32)),
         *(mdp.rewards, mdp.reward_noise, mdp.terminated, mdp.observations.view(np.uint32)),
-        *(mdp.start_states, mdp.start_cumulative),
+        *(mdp.start_states, mdp.start_cumulative, exploring_starts),
     ]
     is_plain = mdp.is_deterministic and mdp.is_fully_observed and not always_draws
     return World._make([*map(read_only, arrays), time_limit, always_draws, is_plain])
@@ -106,6 +110,14 @@ def _restart(world: World, lane: Any) -> None:
     lane.length, lane.episode_return = 0, 0.0
 
 
+@inlined
+def _first_action(agent: Agent, world: World, lane: Any, epsilon: float) -> Index:
+    if len(world.exploring_starts):
+        lane.state, epsilon = draw_start(world.exploring_starts, agent.random_state), 1.0
+        lane.observation = world.observations[lane.state]
+    return choose(agent, lane.observation, epsilon)
+
+
 @cache
 def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool) -> Callable[..., int]:
     """Knowing the last two, the compiler unrolls each pass over the actions, for a quarter more speed."""
@@ -131,7 +143,7 @@ def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool) -> Callable
         next_tick = 0
         for env in range(n_envs):
             if agent.next_actions[env] == NOT_CHOSEN:
-                agent.next_actions[env] = choose(agent, lanes[env].observation, epsilon)
+                agent.next_actions[env] = _first_action(agent, world, lanes[env], epsilon)
         while status == FINE:
             if units_spent(rates.budget, timesteps, episodes) >= next_tick:
                 learning_rate, epsilon = rates_at(rates, timesteps, episodes)
@@ -162,7 +174,7 @@ def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool) -> Callable
                     episode.episode_return, episode.length = lane.episode_return, lane.length
                     episodes += 1
                     _restart(world, lane)
-                    agent.next_actions[env] = choose(agent, lane.observation, epsilon)
+                    agent.next_actions[env] = _first_action(agent, world, lane, epsilon)
             else:
                 timesteps += n_envs
                 if timesteps >= end_timestep or episodes >= end_episode:

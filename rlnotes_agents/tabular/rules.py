@@ -57,7 +57,7 @@ def best_value(agent: Agent, state: Index) -> float:
     """max Q(state, ·), over the legal actions."""
     best = -np.inf
     for action in range(agent.q.shape[1]):
-        best = max(best, _value_if_legal(agent, state, action))
+        best = max(best, _value_if_legal(agent, agent.q, state, action))
     return best
 
 
@@ -67,9 +67,19 @@ def is_legal(agent: Agent, state: Index, action: int | Index) -> bool:
 
 
 @inlined
-def _value_if_legal(agent: Agent, state: Index, action: int) -> float:
-    value: float = agent.q[state, action]
+def _value_if_legal(agent: Agent, q: NDArray[np.float64], state: Index, action: int) -> float:
+    value: float = q[state, action]
     return value if is_legal(agent, state, action) else -np.inf
+
+
+@inlined
+def expected_value(agent: Agent, state: Index, epsilon: float) -> float:
+    """Σ π(a|state)·Q(state, a), for the ε-greedy policy π."""
+    total, count = 0.0, 0
+    for action in range(agent.q.shape[1]):
+        total += agent.q[state, action] if is_legal(agent, state, action) else 0.0
+        count += is_legal(agent, state, action)
+    return (1 - epsilon) * best_value(agent, state) + epsilon / count * total
 
 
 @inlined
@@ -106,26 +116,32 @@ def choose(agent: Agent, state: Index, epsilon: float) -> Index:
         choice = as_index(bits, n_actions)
         if is_legal(agent, state, choice):
             return choice
-        return _any_action_worth(agent, state, -np.inf)
-    choice, best, runner_up = Index(0), -np.inf, -np.inf
-    for action in range(n_actions):
-        value = _value_if_legal(agent, state, action)
-        choice = Index(action) if value > best else choice
-        runner_up = max(runner_up, min(best, value))
-        best = max(best, value)
-    return choice if best > runner_up else _any_action_worth(agent, state, best)
+        return _any_action_worth(agent, agent.q, state, -np.inf)
+    return best_action(agent, agent.q, state)
 
 
 @inlined
-def _any_action_worth(agent: Agent, state: Index, least: float) -> Index:
+def best_action(agent: Agent, q: NDArray[np.float64], state: Index) -> Index:
+    """argmax q(state, ·) over the legal actions, with ties broken at random."""
+    choice, best, runner_up = Index(0), -np.inf, -np.inf
+    for action in range(agent.q.shape[1]):
+        value = _value_if_legal(agent, q, state, action)
+        choice = Index(action) if value > best else choice
+        runner_up = max(runner_up, min(best, value))
+        best = max(best, value)
+    return choice if best > runner_up else _any_action_worth(agent, q, state, best)
+
+
+@inlined
+def _any_action_worth(agent: Agent, q: NDArray[np.float64], state: Index, least: float) -> Index:
     n_actions = agent.q.shape[1]
     count = 0
     for action in range(n_actions):
-        count += is_legal(agent, state, action) & (agent.q[state, action] >= least)
+        count += is_legal(agent, state, action) & (q[state, action] >= least)
     wanted = as_index(random_bits(agent.random_state), count)
     # Counting, where stopping at the wanted action would be a branch that no processor can predict.
     seen, choice = 0, 0
     for action in range(n_actions - 1):
-        seen += is_legal(agent, state, action) & (agent.q[state, action] >= least)
+        seen += is_legal(agent, state, action) & (q[state, action] >= least)
         choice += seen <= wanted
     return Index(choice)

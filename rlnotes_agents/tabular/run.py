@@ -14,8 +14,9 @@ from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.budget import Budget
 from rlnotes_agents.common.compiling import read_only
 from rlnotes_agents.common.pacing import Pacer
-from rlnotes_agents.common.user_code import compilable
+from rlnotes_agents.common.user_code import Compilable, compilable
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, Step
+from rlnotes_agents.tabular.starts import NO_STARTS, exploring_starts_of
 from rlnotes_agents.tabular.stepping import Rates
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ class Run:
     def __init__(self, model: TabularAgent, budget: Budget, pacer: Pacer) -> None:
         assert model.env is not None
         self.model, self.venv, self.budget, self.pacer = model, model.env, budget, pacer
+        self.is_plain_python = numba.config.DISABLE_JIT or not model.compiled
+        self.starts = exploring_starts_of(self.venv) if model.exploring_starts else NO_STARTS
         self._read_settings = attrgetter(
             *(name for name in argument_names(type(model)) if name in vars(model))
         )
@@ -50,6 +53,7 @@ class Run:
 
     def resume(self, episodes: Episodes) -> None:
         model, self.episodes = self.model, episodes
+        episodes.memory = model._renew(episodes.memory)
         self._settings = self._read_settings(model)
         learning_rate, by_visits, epsilon = model._curves
         self.rates = Rates(self.budget, read_only(learning_rate.values), read_only(epsilon.values))
@@ -65,7 +69,11 @@ class Run:
             episodes.next_actions,
             has_masks=True,
         )
-        self.rule = compilable(model.update, lambda: (numba.typeof(self.agent), numba.typeof(_EXAMPLE_STEP)))
+        self.rule = (
+            Compilable(model._rule(), "plain", is_shipped=False)
+            if self.is_plain_python
+            else compilable(model._rule(), lambda: (numba.typeof(self.agent), numba.typeof(_EXAMPLE_STEP)))
+        )
 
     def call_back(self, step_locals: dict[str, Any]) -> bool:
         """Show the callbacks a step, and take up any setting that they change. False if they say to stop."""

@@ -1,8 +1,8 @@
-from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.average_reward import AverageRewardForm
 from rlnotes_agents.tabular.rules import Agent, Step, next_action
 
 
-class Sarsa(TabularAgent):
+class Sarsa(AverageRewardForm):
     """Sarsa: the values of the policy that the agent follows, its exploration included.
 
     Q(s,a) += α·(r + γ·Q(s′,a′) − Q(s,a))    (Sutton and Barto, section 6.4)
@@ -13,3 +13,11 @@ class Sarsa(TabularAgent):
         q, s, a = agent.q, step.state, step.action
         future = 0.0 if step.terminated else q[step.next_state, next_action(agent, step)]
         q[s, a] += step.alpha * (step.reward + agent.gamma * future - q[s, a])
+
+    @staticmethod
+    def update_without_end(agent: Agent, step: Step) -> None:
+        q, s, a, (mean_reward,), (beta,) = agent.q, step.state, step.action, agent.memory, agent.settings
+        future = 0.0 if step.terminated else q[step.next_state, next_action(agent, step)]
+        delta = step.reward - mean_reward[0] + future - q[s, a]
+        q[s, a] += step.alpha * delta
+        mean_reward[0] += beta * delta

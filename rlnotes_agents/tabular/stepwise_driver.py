@@ -8,13 +8,16 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rlnotes_agents.common.agent import BLOCK_SECONDS
 from rlnotes_agents.common.compiling import entry_point, kernel
+from rlnotes_agents.common.known_tasks import inner_envs, task_of
 from rlnotes_agents.common.lanes import Info, Lanes, batched, fingerprinter, store_mask
 from rlnotes_agents.common.user_code import Compilable
 from rlnotes_agents.tabular.rules import Agent, Index, choose
 from rlnotes_agents.tabular.run import Run
+from rlnotes_agents.tabular.starts import draw_start, place
 from rlnotes_agents.tabular.stepping import (
     BAD_REWARD,
     DIVERGED,
@@ -30,17 +33,21 @@ from rlnotes_agents.tabular.stepping import (
 @dataclass(slots=True)
 class Lane:
     row: int
-    action: int = 0
+    action: int
+    first_observation: Any
     length: int = 0
     episode_return: float = 0.0
 
 
 @cache
-def _kernels(rule: Compilable) -> tuple[Callable[..., int], Callable[..., int]]:
+def _kernels(rule: Compilable, is_plain_python: bool) -> tuple[Callable[..., int], Callable[..., int]]:
     update = rule.function
 
-    def first_action(agent: Agent, rates: Rates, timesteps: int, episodes: int, env: int, state: int) -> int:
-        agent.next_actions[env] = choose(agent, Index(state), rates_at(rates, timesteps, episodes)[1])
+    def first_action(
+        agent: Agent, rates: Rates, timesteps: int, episodes: int, env: int, state: int, explores: bool
+    ) -> int:
+        epsilon = 1.0 if explores else rates_at(rates, timesteps, episodes)[1]
+        agent.next_actions[env] = choose(agent, Index(state), epsilon)
         return int(agent.next_actions[env])
 
     def learn_from(
@@ -65,6 +72,8 @@ def _kernels(rule: Compilable) -> tuple[Callable[..., int], Callable[..., int]]:
         update(agent, step)
         return int(np.int64(agent.next_actions[env])) if close_step(agent, step) else DIVERGED
 
+    if is_plain_python:
+        return first_action, learn_from
     return (
         kernel(first_action, variant=rule.name, cache=rule.is_shipped),
         kernel(learn_from, variant=rule.name, cache=rule.is_shipped),
@@ -86,12 +95,12 @@ class StepwiseDriver:
 
     def begin_episodes(self) -> None:
         model, firsts = self._run.model, self._lanes.reset()
-        model._last_obs = batched(model.observation_space, [observation for observation, _ in firsts])
         if all(self._lanes.mask(index, info) is None for index, (_, info) in enumerate(firsts)):
             self._masks[~self._masks] = True  # They were another environment's.
         lanes: list[Lane] = []
         self._run.begin_episodes(StepwiseDriver, lanes)
         lanes += [self._new_lane(index, *first) for index, first in enumerate(firsts)]
+        model._last_obs = batched(model.observation_space, [lane.first_observation for lane in lanes])
 
     def advance(self, end_timestep: int, end_episode: int) -> bool:
         run, model = self._run, self._run.model
@@ -114,7 +123,17 @@ class StepwiseDriver:
         if run.agent is not self._bound_agent:
             self._bound_agent = run.agent
             self._learn = entry_point(
-                _kernels(run.rule)[1], run.agent, run.rates, 0, 0, 0, 0, 0.0, 0, True, True
+                _kernels(run.rule, run.is_plain_python)[1],
+                run.agent,
+                run.rates,
+                0,
+                0,
+                0,
+                0,
+                0.0,
+                0,
+                True,
+                True,
             )
         timesteps, episodes, n_stopped = model.num_timesteps, model._episode_num, 0
         if not self._lanes.are_direct:
@@ -141,8 +160,8 @@ class StepwiseDriver:
                 model.note_episode(lane.episode_return, lane.length, timesteps + len(lanes), info)
                 if seen is not None:
                     info["terminal_observation"] = copy.copy(observation)
-                observation, first_info = env.reset()
-                lanes[index] = self._new_lane(index, observation, first_info)
+                lanes[index] = self._new_lane(index, *env.reset())
+                observation = lanes[index].first_observation
             if seen is not None:
                 seen.append((action, observation, reward, terminated or truncated, info))
         model.num_timesteps, model._episode_num = timesteps + len(lanes), episodes + n_stopped
@@ -151,9 +170,19 @@ class StepwiseDriver:
         run, row = self._run, self._row_of(observation)
         if (mask := self._lanes.mask(index, info)) is not None:
             store_mask(mask, self._masks[row])
+        if explores := len(run.starts) > 0:
+            state = int(draw_start(run.starts, run.agent.random_state))
+            place(inner_envs(run.venv)[index].unwrapped, state)
+            row = observation = self._observations.item(state)
         timesteps, episodes = run.model.num_timesteps, run.model._episode_num
-        first_action, _ = _kernels(run.rule)
-        return Lane(row, first_action(run.agent, run.rates, timesteps, episodes, index, row))
+        first_action, _ = _kernels(run.rule, run.is_plain_python)
+        return Lane(
+            row, first_action(run.agent, run.rates, timesteps, episodes, index, row, explores), observation
+        )
+
+    @cached_property
+    def _observations(self) -> NDArray[np.int32]:
+        return task_of(self._run.venv).mdp.observations
 
     @cached_property
     def _fingerprint(self) -> Callable[[], list[Any]]:

@@ -45,14 +45,14 @@ class GridPainter:
             raise ValueError(f"A map needs rows of equal length over the letters {' '.join(GROUND_COLOURS)}")
         self.lattice = Lattice(len(rows), len(rows[0]))
         self._roomy = self.lattice.cell_size >= SMALLEST_ROOMY_CELL
-        self._background = self._draw_map()
+        self.background = self._draw_map()
         self._agents = {letter: self._draw_agent(letter) for letter in GROUND_COLOURS}
         self._step_across = _trail_step(self.lattice.cell_size)
         self._step_down = pygame.transform.rotate(self._step_across, 90)
 
     def paint(self, state: int, trail: Sequence[int] = ()) -> Frame:
         """The agent in `state`, after it has visited the states of `trail`, oldest first."""
-        frame = self._background.copy()
+        frame = self.background.copy()
         surface = as_surface(frame)
         self._draw_trail(surface, [*trail, state])
         agent, offset = self._agents[self._letters[state]]
@@ -114,7 +114,7 @@ class GridPainter:
         for state in set(path):
             if self._letters[state] != ".":
                 cell = self.lattice.cell(state)
-                surface.blit(as_surface(self._background), cell, cell)
+                surface.blit(as_surface(self.background), cell, cell)
 
 
 def _trail_step(length: int) -> pygame.Surface:

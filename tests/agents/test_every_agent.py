@@ -19,12 +19,16 @@ from stable_baselines3.common.monitor import Monitor
 
 import rlnotes_agents
 from rlnotes_agents import DQN, MCTS, Expectimax, evaluate_exact, record
+from rlnotes_agents.planning.agent import Planner
+from rlnotes_agents.search.network_agent import NetworkAgent
 from tests.helpers import MAZE, Recorder, task
 
+# Those that never step an environment have tests of their own.
 AGENTS = [
     value
     for value in map(vars(rlnotes_agents).get, rlnotes_agents.__all__)
     if isinstance(value, type) and issubclass(value, BaseAlgorithm) and not inspect.isabstract(value)
+    if not issubclass(value, NetworkAgent | Planner)
 ]
 pytestmark = pytest.mark.parametrize("agent_class", AGENTS)
 # Action 0 pays most, but is forbidden in state 1.

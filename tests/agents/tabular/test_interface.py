@@ -44,7 +44,7 @@ def with_spaces(observations=None, actions=None):
         (lambda: QLearning("MlpPolicy", MAZE), "Use 'TabularPolicy'"),
         (lambda: QLearning(), "needs an environment"),
         (lambda: QLearning(env=gym.make_vec(MAZE, 2)), "make_vec_env"),
-        (lambda: QLearning(env="CartPole-v1"), "DiscretizeObservation"),
+        (lambda: QLearning(env="CartPole-v1"), "BinObservations"),
         (lambda: QLearning(env=with_spaces(actions=spaces.Box(0, 1))), "DiscretizeAction"),
         (
             lambda: QLearning(env=with_spaces(spaces.MultiDiscrete([3] * 42))),

@@ -86,3 +86,9 @@ def test_a_rules_random_numbers_follow_the_seed():
         agent_with(unseeded).learn(1)
     totals = [agent_with(seeded).learn(10_000).q_table[0, 0] for _ in range(2)]
     assert totals[0] == totals[1] == pytest.approx(5000, abs=100)
+
+
+def test_uncompiled_a_rule_is_ordinary_python():
+    seen = []
+    agent_with(lambda agent, step: seen.append(step._asdict()), compiled=False).learn(3)
+    assert [step["reward"] for step in seen] == [0, 0, 0]

@@ -1,0 +1,1 @@
+"""Dynamic programming: agents that work out their table from a task's model."""

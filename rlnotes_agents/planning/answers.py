@@ -1,0 +1,94 @@
+"""The Bellman equations and their exact solutions, for checking homework.
+
+`env` is an environment with a model, its id, or a FiniteMDP. Q is −∞ where an action is forbidden. At γ = 1 a
+value may be infinite.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from stable_baselines3.common.type_aliases import GymEnv
+
+from rlnotes_agents.common import bellman
+from rlnotes_agents.common.chains import Chain, Vector, gains_of
+from rlnotes_agents.common.exact import DISCOUNT_FOR_AVERAGE_REWARD, policy_of
+from rlnotes_agents.common.greedy import legal_values
+from rlnotes_agents.planning.models import model_of
+from rlnotes_envs import FiniteMDP
+from rlnotes_envs.checks import number, one_of
+from rlnotes_envs.mdp import PROBABILITY_TOLERANCE
+
+Task = GymEnv | FiniteMDP | str
+
+
+def backup(env: Task, values: ArrayLike, gamma: float) -> NDArray[np.float64]:
+    """Q(s,a) = Σ p(s′,r|s,a)·(r + γ·V(s′)), for any V. Its maximum over a is one sweep of value iteration."""
+    mdp, given = model_of(env), np.asarray(values, np.float64)
+    if given.shape != (mdp.n_states,):
+        raise ValueError(
+            f"values must be {mdp.n_states} numbers, one for each state, not shaped {given.shape}."
+        )
+    with np.errstate(invalid="ignore"):
+        return legal_values(bellman.action_values(mdp, given, number("gamma", gamma, 0, 1)), mdp.legal)
+
+
+def policy_values(env: Task, policy: Any, gamma: float) -> Vector:
+    """V of a policy: "uniform", an agent, or for each observation an action or a row of probabilities."""
+    mdp = model_of(env)
+    return bellman.policy_values(mdp, _probabilities(mdp, policy), number("gamma", gamma, 0, 1))
+
+
+def policy_action_values(env: Task, policy: Any, gamma: float) -> NDArray[np.float64]:
+    """Q of a policy, which is given as to `policy_values`."""
+    mdp = model_of(env)
+    return backup(mdp, policy_values(mdp, policy, gamma), gamma)
+
+
+def optimal_policy(env: Task, gamma: float) -> NDArray[np.intp]:
+    """A best action for each state."""
+    return bellman.optimal_actions(model_of(env), number("gamma", gamma, 0, 1))
+
+
+def optimal_values(env: Task, gamma: float) -> Vector:
+    """V*."""
+    mdp = model_of(env)
+    return bellman.policy_values(
+        mdp, bellman.as_probabilities(optimal_policy(mdp, gamma), mdp.n_actions), gamma
+    )
+
+
+def optimal_action_values(env: Task, gamma: float) -> NDArray[np.float64]:
+    """Q*."""
+    mdp = model_of(env)
+    return backup(mdp, optimal_values(mdp, gamma), gamma)
+
+
+def best_average_reward(env: Task) -> float:
+    """The most that a step can pay in the long run, from the start. It is 0 where every episode ends."""
+    mdp = model_of(env)
+    best = bellman.as_probabilities(optimal_policy(mdp, DISCOUNT_FOR_AVERAGE_REWARD), mdp.n_actions)
+    return float(mdp.start @ gains_of(Chain.of(mdp, best)))
+
+
+def _probabilities(mdp: FiniteMDP, policy: Any) -> NDArray[np.float64]:
+    if hasattr(policy, "predict"):
+        return policy_of(policy, mdp, deterministic=True)
+    if isinstance(policy, str):
+        one_of("policy", policy, ("uniform",), besides="an array, an agent")
+        return np.asarray(mdp.legal / mdp.legal.sum(axis=1, keepdims=True))
+    given, shape = np.asarray(policy), (mdp.n_observations, mdp.n_actions)
+    if given.dtype.kind not in "biuf" or given.shape not in (shape[:1], shape):
+        raise ValueError(
+            f"A policy here is {shape[0]} actions, or probabilities shaped {shape}, not {given.shape}."
+        )
+    rows = bellman.as_probabilities(given, mdp.n_actions) if given.ndim == 1 else given.astype(np.float64)
+    is_valid = (rows >= 0).all(axis=1) & (abs(rows.sum(axis=1) - 1) <= PROBABILITY_TOLERANCE)
+    if not is_valid.all():
+        wanted = (
+            f"an action from 0 to {shape[1] - 1}" if given.ndim == 1 else "probabilities that add up to 1"
+        )
+        raise ValueError(
+            f"In state {is_valid.argmin()}, the policy needs {wanted}, not {given[is_valid.argmin()]}."
+        )
+    return np.asarray((rows / rows.sum(axis=1, keepdims=True))[mdp.observations])

@@ -1,0 +1,60 @@
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
+
+from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.recent_steps import RecentSteps, add_step, no_steps
+from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
+from rlnotes_envs.checks import flag
+
+# A longer episode is cut here, as by a time limit, and then goes on.
+LONGEST_EPISODE = 100_000
+
+
+class MonteCarlo(TabularAgent):
+    """Monte Carlo control: after each episode, every pair in it learns from the return that really followed.
+
+    Q(s,a) += (G − Q(s,a)) / N(s,a)    (Sutton and Barto, sections 5.3 and 5.4)
+
+    :param every_visit: Learn from each visit of a pair in an episode, and not only from the first.
+    :param exploring_starts: Start each episode in any state, with any action. The task must have a model.
+    """
+
+    @staticmethod
+    def update(agent: Agent, step: Step) -> None:
+        q, (recent, times_seen), (every_visit,) = agent.q, agent.memory, agent.settings
+        length, seen = add_step(recent, step), times_seen[step.env]
+        seen[step.state, step.action] += 1
+        agent.visits[step.state, step.action] -= 1  # N counts returns, and this one is not yet known.
+        if step.terminated or step.truncated or length == LONGEST_EPISODE:
+            total = 0.0 if step.terminated else q[step.next_state, next_action(agent, step)]
+            for past in recent.entries[step.env, length - 1 :: -1]:
+                total, s, a = past.reward + agent.gamma * total, past.state, past.action
+                seen[s, a] -= 1
+                if every_visit or seen[s, a] == 0:
+                    agent.visits[s, a] += 1
+                    q[s, a] += step_size(agent, step.learning_rate, s, a) * (total - q[s, a])
+            recent.counts[step.env] = 0
+
+    def __init__(
+        self,
+        policy: Any = "TabularPolicy",
+        env: GymEnv | str | None = None,
+        learning_rate: float | Schedule | Literal["auto", "1/n"] = "1/n",
+        *,
+        epsilon: float | Schedule = 0.1,
+        every_visit: bool = False,
+        exploring_starts: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        self.every_visit, self.exploring_starts = every_visit, exploring_starts
+        super().__init__(policy, env, learning_rate, epsilon=epsilon, **kwargs)
+
+    def rule_settings(self) -> tuple[bool]:
+        flag("exploring_starts", self.exploring_starts)
+        return (flag("every_visit", self.every_visit),)
+
+    def rule_memory(self) -> tuple[RecentSteps, NDArray[np.int32]]:
+        return no_steps(self.n_envs, LONGEST_EPISODE), np.zeros((self.n_envs, *self.q_table.shape), np.int32)
