@@ -1,17 +1,27 @@
 """Makes the pictures in docs/images/, but for the demo's."""
 
+import os
 from pathlib import Path
 
 import gymnasium as gym
 from PIL import Image
 
-import rlnotes_envs  # noqa: F401 - it registers the tasks
+from rlnotes_agents import QLearning, SarsaLambda, plot_curves, plot_policy, plot_tree, plot_values
+from rlnotes_agents.views.duel import Duel
+from rlnotes_agents.views.feed import Turn
+from rlnotes_agents.views.game_window import GameWindow
+from rlnotes_agents.views.relay import runners_for
+from rlnotes_agents.views.studio import Studio
+from rlnotes_envs.games import ConnectFour
+from rlnotes_envs.rendering.canvas import as_frame
+from rlnotes_envs.rendering.window import Input
+from rlnotes_zoo import load_trained
 
 FOLDER = Path(__file__).parent / "images"
 
 
 def save(picture, name):
-    picture.convert("RGB").quantize(128, dither=Image.Dither.NONE).save(FOLDER / name, optimize=True)
+    picture.convert("RGB").save(FOLDER / name, optimize=True)
 
 
 def after_steps(name, n_steps):
@@ -37,5 +47,47 @@ def tasks():
     save(page.reduce(2), "tasks.png")
 
 
+def live_view():
+    with runners_for(
+        SarsaLambda(env=gym.make("rlnotes/GridWorld-v0", step_reward=-0.02), seed=1, epsilon=0.1)
+    ) as [runner]:
+        runner.start(100_000)
+        studio = Studio([runner.feed], speed=60)
+        for steps in [100] * 120 + [1] * 6:
+            runner.take_turn(Turn(steps))
+        studio.show()
+        save(Image.fromarray(as_frame(studio.stage.surface)), "watch.png")
+
+
+def game():
+    window = GameWindow(Duel(ConnectFour, load_trained("AlphaZero", "rlnotes/ConnectFour-v0"), True, seed=0))
+    for key in "4435":
+        window.answer(Input(key))
+        window.duel.reply()
+    save(Image.fromarray(as_frame(window.draw())), "play.png")
+    for _ in range(4 * 11 + 3):
+        window.answer(Input("s"))
+    save(Image.fromarray(as_frame(window.draw())), "simulation.png")
+
+
+def figures():
+    from matplotlib.figure import Figure
+
+    models = [
+        kind(env="rlnotes/CliffWalk-v0", epsilon=0.1, seed=0).learn(30_000)
+        for kind in (QLearning, SarsaLambda)
+    ]
+    figure = Figure((18, 8), layout="constrained")
+    (values, policy), (curves, tree) = figure.subplots(2, 2)
+    plot_values(models[0], ax=values)
+    plot_policy(models[1], ax=policy)
+    plot_curves(models, ax=curves)
+    plot_tree(load_trained("AlphaZero", "rlnotes/TicTacToe-v0").search([0] * 9), ax=tree)
+    figure.savefig(FOLDER / "figures.png", dpi=80)
+    save(Image.open(FOLDER / "figures.png"), "figures.png")
+
+
 if __name__ == "__main__":
-    tasks()
+    os.environ["SDL_VIDEODRIVER"] = "dummy"
+    for make in (tasks, live_view, game, figures):
+        make()

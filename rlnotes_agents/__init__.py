@@ -36,6 +36,9 @@ from rlnotes_agents.tabular.q_learning import QLearning
 from rlnotes_agents.tabular.sarsa import Sarsa
 from rlnotes_agents.tabular.sarsa_lambda import SarsaLambda
 from rlnotes_agents.views.episodes import record, watch
+from rlnotes_agents.views.figures import plot_curves, plot_policy, plot_tree, plot_values
+from rlnotes_agents.views.live import LiveView, record_learning, watch_learning
+from rlnotes_agents.views.playing import play
 
 __all__ = [
     "DQN",
@@ -52,6 +55,7 @@ __all__ = [
     "ExactScore",
     "ExpectedSarsa",
     "Expectimax",
+    "LiveView",
     "Match",
     "MonteCarlo",
     "NStepSarsa",
@@ -75,8 +79,15 @@ __all__ = [
     "optimal_action_values",
     "optimal_policy",
     "optimal_values",
+    "play",
+    "plot_curves",
+    "plot_policy",
+    "plot_tree",
+    "plot_values",
     "policy_action_values",
     "policy_values",
     "record",
+    "record_learning",
     "watch",
+    "watch_learning",
 ]

@@ -1,7 +1,9 @@
 """A tabular task on a map, with its picture and its text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 
+from rlnotes_envs.checks import one_of, whole_number
 from rlnotes_envs.grid_model import COMPASS, Move, Rewards, grid_model
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tabular_env import Painter, TabularEnv
@@ -13,6 +15,9 @@ class GridEnv(TabularEnv):
     :param mdp: The model, where the map does not tell all of it.
     """
 
+    notes: Mapping[int, str] = MappingProxyType({})
+    """A word or two on what is special about a cell."""
+
     def __init__(
         self,
         rows: Sequence[str],
@@ -21,11 +26,29 @@ class GridEnv(TabularEnv):
         moves: Sequence[Move] = COMPASS,
         rewards: Rewards = Rewards(),  # noqa: B008 - immutable
         slip: float = 0.0,
+        wind: Sequence[int] = (),
         mdp: FiniteMDP | None = None,
     ) -> None:
-        super().__init__(mdp or grid_model(rows, moves, rewards, slip), render_mode)
-        self.rows = tuple(rows)
-        self.moves = tuple(moves)
+        self.rows, self.moves, self.is_editable = tuple(rows), tuple(moves), mdp is None
+        self._physics = (self.moves, rewards, slip, tuple(wind))
+        super().__init__(mdp or grid_model(rows, *self._physics), render_mode)
+
+    def letter_at(self, state: int) -> str:
+        row, column = divmod(state, len(self.rows[0]))
+        return self.rows[row][column]
+
+    def set_cell(self, state: int, letter: str) -> None:
+        """Make a cell floor, wall, pit, cliff or goal. An agent in a new wall ends its episode there."""
+        row, column = divmod(whole_number("state", state, 0, self.mdp.n_states - 1), len(self.rows[0]))
+        if not self.is_editable or self.letter_at(state) == "S":
+            raise ValueError("A start cannot be changed, nor a task with rules beyond its map.")
+        line = (
+            self.rows[row][:column] + one_of("letter", letter, tuple(".#XCG")) + self.rows[row][column + 1 :]
+        )
+        self.rows = (*self.rows[:row], line, *self.rows[row + 1 :])
+        self.mdp = grid_model(self.rows, *self._physics)
+        for drawn in ("_painter", "P"):
+            vars(self).pop(drawn, None)
 
     def _new_painter(self) -> Painter:
         from rlnotes_envs.rendering.grid import GridPainter

@@ -1,6 +1,10 @@
 import gymnasium as gym
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
+
+# Each core already runs a worker.
+torch.set_num_threads(1)
 
 settings.register_profile(
     "quick",

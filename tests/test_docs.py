@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 from rlnotes_envs.rendering.window import Window
 
@@ -30,3 +32,12 @@ def test_the_examples_run(page, invisible_display, monkeypatch, capsys):
 def test_links_within_the_project_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_notebook_runs_and_shows_each_picture_inline():
+    notebook = nbformat.read(ROOT / "docs/tour.ipynb", 4)
+    NotebookClient(notebook, timeout=120).execute()
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            [shown] = [output.data for output in cell.outputs if "data" in output]
+            assert "image/png" in shown or "data:image/gif" in shown["text/html"]

@@ -114,6 +114,9 @@ class BaseAgent(SavedAsData):
             callback.on_training_end()
         return self
 
+    def notice_new_task(self) -> None:
+        """The environment has been changed in place, as by a new wall."""
+
     def dump_logs(self) -> None:
         seconds = max((time.time_ns() - self.start_time) / 1e9, 1e-9)
         record = self.logger.record

@@ -78,16 +78,16 @@ class Sweeps:
 
     def __init__(self, mdp: FiniteMDP, values: Vector, in_place: bool, q: NDArray[np.float64]) -> None:
         self.q, self._backwards, self._in_place = q, in_place, in_place
-        self._values, self._spare = values, values if in_place else values.copy()
+        self.values, self._spare = values, values if in_place else values.copy()
         arrays = (mdp.offsets, mdp.probabilities, mdp.next_states.view(np.uint32), mdp.terminated)
         self._model = tuple(map(read_only, (*arrays, mdp.expected_rewards, mdp.legal)))
 
     def sweep(self, gamma: float, tolerance: float) -> bool:
         """Whether any value changed by more than this share of it."""
         is_moving = _sweep(
-            self._model, self._values, self._spare, self.q, float(gamma), tolerance, self._backwards
+            self._model, self.values, self._spare, self.q, float(gamma), tolerance, self._backwards
         )
-        self._values, self._spare = self._spare, self._values
+        self.values, self._spare = self._spare, self.values
         self._backwards = self._in_place and not self._backwards
         return is_moving
 

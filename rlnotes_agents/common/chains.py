@@ -44,6 +44,12 @@ def reachable(graph: sparse.csr_array[np.float64], sources: NDArray[np.bool_]) -
     return np.isfinite(distances)
 
 
+def states_reached(mdp: FiniteMDP) -> NDArray[np.intp]:
+    """Those in which some policy may come to act."""
+    any_action = Chain.of(mdp, mdp.legal.astype(np.float64))
+    return np.flatnonzero(reachable(any_action.transitions, mdp.start > 0))
+
+
 def always_ends(chain: Chain) -> bool:
     return bool(reachable(sparse.csr_array(chain.transitions.T), chain.can_end).all())
 

@@ -75,6 +75,12 @@ def read(
         return Checkpoint(header["agent"], attributes, _read_parameters(archive, file))
 
 
+def agent_in(file: File) -> str:
+    """The name of the agent that a checkpoint holds."""
+    with _opened(file) as archive:
+        return str(_read_header(archive, file)["agent"])
+
+
 def read_parameters(file: File) -> dict[str, Any]:
     """The state dicts alone, from our checkpoints or from SB3's."""
     with _opened(file) as archive:

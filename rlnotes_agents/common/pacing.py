@@ -1,6 +1,7 @@
 """Let a driver skip the steps at which SB3's own callbacks would do nothing but count."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
 
 from stable_baselines3.common.callbacks import (
@@ -27,6 +28,13 @@ _KNOWN = (
     ProgressBarCallback,
     StopTrainingOnMaxEpisodes,
 )
+
+
+class PacedCallback(BaseCallback):
+    """A callback that says when it must next be called. It may also be called sooner."""
+
+    @abstractmethod
+    def steps_until_due(self) -> int: ...
 
 
 class Pacer:
@@ -85,6 +93,8 @@ class Pacer:
                 member.pbar.update(steps * self._n_envs)
 
     def _wait(self, member: BaseCallback, timesteps: int) -> int:
+        if isinstance(member, PacedCallback):
+            return member.steps_until_due()
         if isinstance(member, EveryNTimesteps):
             return max(math.ceil((member.last_time_trigger + member.n_steps - timesteps) / self._n_envs), 1)
         period = _period(member)
@@ -106,7 +116,11 @@ def _is_placeholder(callback: BaseCallback) -> bool:
 def _is_known(callback: BaseCallback) -> bool:
     if any(name.startswith(("on_", "_on_")) for name in vars(callback)):
         return False
-    return _is_placeholder(callback) or type(callback) in _KNOWN
+    # A user's subclass with its own _on_step must see every step.
+    is_paced = isinstance(callback, PacedCallback) and type(callback)._on_step.__module__.startswith(
+        "rlnotes_"
+    )
+    return is_paced or _is_placeholder(callback) or type(callback) in _KNOWN
 
 
 def _period(callback: BaseCallback) -> int:

@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from rlnotes_agents.common.agent import BLOCK_SECONDS, Driver
 from rlnotes_agents.common.bellman import action_values, as_probabilities, policy_values
 from rlnotes_agents.common.budget import UNLIMITED, Budget
+from rlnotes_agents.common.greedy import legal_values
 from rlnotes_agents.common.known_tasks import UnknownTaskError
 from rlnotes_agents.common.pacing import Pacer
 from rlnotes_agents.common.table_agent import TableAgent
@@ -66,6 +67,24 @@ class Planner(TableAgent):
     def log_count(self) -> int:
         return self.num_timesteps
 
+    @property
+    def start_value(self) -> float:
+        """The mean value of the first state, after a call of `learn`."""
+        starts = self._mdp.start_states
+        return float(
+            self._mdp.start[starts] @ legal_values(self.q_table[starts], self._mdp.legal[starts]).max(axis=1)
+        )
+
+    def notice_new_task(self) -> None:
+        mdp = _observed_model_of(self._require_env())
+        if mdp.legal.shape != self.q_table.shape:
+            raise ValueError(f"The environment has become a {mdp}, which the table does not fit.")
+        self._mdp, self.policy.mask_table[:], self.has_converged = mdp, mdp.legal, False
+
+    def dump_logs(self) -> None:
+        self.logger.record("train/start_value", self.start_value)
+        super().dump_logs()
+
     def set_random_seed(self, seed: int | None = None) -> None:
         self._generator, self._predict_generator = np.random.default_rng(seed).spawn(2)
 
@@ -80,11 +99,8 @@ class Planner(TableAgent):
 
     @contextmanager
     def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
-        mdp = _observed_model_of(self._require_env())
-        if mdp.legal.shape != self.q_table.shape:
-            raise ValueError(f"The environment has become a {mdp}, which the table does not fit.")
-        self.policy.mask_table[:] = mdp.legal
-        yield _SweepDriver(self, self._sweeps(mdp), budget, pacer)
+        self.notice_new_task()
+        yield _SweepDriver(self, budget, pacer)
 
     def _setup_model(self) -> None:
         self._check_settings()
@@ -93,6 +109,9 @@ class Planner(TableAgent):
 
     def _check_settings(self) -> None:
         number("gamma", self.gamma, 0, 1)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "_mdp"]
 
     @staticmethod
     def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
@@ -127,14 +146,17 @@ def _observed_model_of(env: GymEnv) -> FiniteMDP:
 
 
 class _SweepDriver:
-    def __init__(self, model: Planner, sweeps: Iterator[bool], budget: Budget, pacer: Pacer) -> None:
-        self._model, self._sweeps, self._budget, self._pacer = model, sweeps, budget, pacer
+    def __init__(self, model: Planner, budget: Budget, pacer: Pacer) -> None:
+        self._model, self._budget, self._pacer = model, budget, pacer
+        self._mdp: FiniteMDP | None = None
 
     def advance(self, end_timestep: int, end_episode: int) -> bool:
         """:param end_episode: The sweep at which the logs are due."""
         model, pacer, deadline = self._model, self._pacer, time.perf_counter() + BLOCK_SECONDS
         while True:
             pacer.begin_rollout()
+            if model._mdp is not self._mdp:
+                self._mdp, self._sweeps = model._mdp, model._sweeps(model._mdp)
             model.has_converged = next(self._sweeps)
             model.count(self._budget, model.num_timesteps + 1, 0)
             if not pacer.is_idle:

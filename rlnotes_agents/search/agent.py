@@ -141,6 +141,9 @@ class SearchAgent(SteppingAgent):
         assert self.env is not None
         self._read_rules(self.env)
 
+    def notice_new_task(self) -> None:
+        self._read_rules(self._require_env())
+
     def set_random_seed(self, seed: int | None = None) -> None:
         """Seed the agent and its environments. The global generators are left alone."""
         if seed is not None or not hasattr(self, "_generator"):

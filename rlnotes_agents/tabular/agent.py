@@ -120,6 +120,9 @@ class TabularAgent(TableAgent):
         super().set_env(env, force_reset)
         self._stay_adaptable()
 
+    def notice_new_task(self) -> None:
+        self._stay_adaptable()
+
     def set_random_seed(self, seed: int | None = None) -> None:
         """Seed the agent and its environments. The global generators are left alone."""
         if seed is not None:

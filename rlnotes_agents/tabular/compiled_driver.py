@@ -97,7 +97,7 @@ class CompiledDriver:
         )
         before = fingerprint(self._run.venv)
         going_on = self._run.call_back(last_step)
-        if pacer.may_run_user_code:
+        if pacer.may_run_user_code or getattr(self._cores[0], "mdp", self._mdp) is not self._mdp:
             self._take_task(compilable_task(self._run.venv))
         if fingerprint(self._run.venv) != before:
             self.begin_episodes()

@@ -50,9 +50,13 @@ class DynaQ(TabularAgent):
         return self._model.memory
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
-        """What it remembers was another environment's, and is dropped."""
         super().set_env(env, force_reset)
-        self._model = self._episodes = None
+        self.notice_new_task()
+
+    def notice_new_task(self) -> None:
+        super().notice_new_task()
+        if self._model:
+            self._model.forget()
 
     def _attributes_to_save(self) -> dict[str, Any]:
         return vars(self) | {"_model": self._model and self._model.outcomes}

@@ -50,6 +50,10 @@ class LearnedModel:
         _add_all(model.memory, outcomes)
         return model
 
+    def forget(self) -> None:
+        self.memory.firsts[self.outcomes["state"], self.outcomes["action"]] = NONE
+        self.outcomes[:], self.memory.sizes[:] = 0, (1, 0)
+
     @property
     def outcomes(self) -> NDArray[Any]:
         return self.memory.outcomes[1 : self.memory.sizes[N_OUTCOMES]]

@@ -79,6 +79,7 @@ class Run:
         """Show the callbacks a step, and take up any setting that they change. False if they say to stop."""
         callback = self.pacer.callback
         self.model._last_obs = step_locals["new_obs"]
+        step_locals["agent"] = self.agent
         callback.update_locals(step_locals)
         going_on = callback.on_step()
         if not all(map(is_, self._read_settings(self.model), self._settings)):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.chains import Chain, reachable
+from rlnotes_agents.common.chains import states_reached
 from rlnotes_agents.common.compiling import inlined, read_only
 from rlnotes_agents.common.known_tasks import Env, UnknownTaskError, task_of
 from rlnotes_agents.common.randomness import RandomState, as_index, random_bits
@@ -18,8 +18,7 @@ def exploring_starts_of(venv: VecEnv) -> NDArray[np.intp]:
         mdp = task_of(venv).mdp
     except UnknownTaskError as reason:
         raise UnknownTaskError(f"exploring_starts needs a task with a model, and here {reason}.") from None
-    any_action = Chain.of(mdp, mdp.legal.astype(np.float64))
-    return read_only(np.flatnonzero(reachable(any_action.transitions, mdp.start > 0)))
+    return read_only(states_reached(mdp))
 
 
 @inlined

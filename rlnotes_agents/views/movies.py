@@ -1,5 +1,6 @@
 """Show timed frames in a window, or write them to a file."""
 
+import base64
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,16 @@ SHORTEST_GIF_FRAME_MS = 20
 class Shot(NamedTuple):
     frame: Frame
     seconds: float
+
+
+class Movie(type(Path())):  # type: ignore[misc]
+    """A file's path, which Jupyter shows as the movie itself."""
+
+    def _repr_html_(self) -> str:
+        data = base64.b64encode(self.read_bytes()).decode()
+        if self.suffix.lower() == ".gif":
+            return f'<img src="data:image/gif;base64,{data}">'
+        return f'<video controls loop src="data:video/mp4;base64,{data}"></video>'
 
 
 def show(shots: Iterable[Shot], title: str) -> None:
@@ -51,7 +62,7 @@ def write(shots: Iterable[Shot], path: str | os.PathLike[str], frame_rate: float
             _write_gif(shots, draft)
         else:
             _write_mp4(shots, draft, frame_rate)
-    return target
+    return Movie(target)
 
 
 def _write_gif(shots: Iterable[Shot], path: Path) -> None:

@@ -1,6 +1,7 @@
 """An agent's episodes as frames. It plays a copy of the environment, so training goes on as it would have."""
 
 import copy
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -36,13 +37,15 @@ class Playback:
         deterministic: bool = True,
         seed: int | None = None,
         max_steps: int = 1000,
+        has_frames: bool = True,
     ) -> None:
         env = environment_for(model, env)
         check_spaces(model, first_env(env))
         self._model, self._deterministic, self._seed = model, deterministic, seed
         self._n_episodes = whole_number("n_episodes", n_episodes, 1)
         self._max_steps = whole_number("max_steps", max_steps, 1)
-        self._env = _copy_for_frames(first_env(env))
+        self._env = _copy_for_frames(first_env(env)) if has_frames else first_env(env)
+        self._render: Any = self._env.render if has_frames else lambda: None
         self._normalizer = _normalizer_of(env) or _normalizer_of(getattr(model, "env", None))
         self.frame_rate: float = self._env.metadata.get("render_fps") or DEFAULT_FRAME_RATE
         self.returns: list[float] = []
@@ -56,12 +59,16 @@ class Playback:
             if not type(self._env.unwrapped).__module__.startswith("gymnasium.envs."):
                 self._env.close()
 
+    def all_returns(self) -> list[float]:
+        deque(self, maxlen=0)
+        return self.returns
+
     def _episode(self, seed: int | None) -> Iterator[Moment]:
         env, lanes = self._env, Lanes(DummyVecEnv([lambda: self._env]))
         observation, info = env.reset(seed=seed)
         steps, total, stopped, state = 0, 0.0, False, None
         while not stopped:
-            yield Moment(env.render(), steps, total, False)  # type: ignore[arg-type]
+            yield Moment(self._render(), steps, total, False)
             masks = mask_argument(self._model, lanes.mask(0, info))
             if self._normalizer is not None:
                 observation = self._normalizer.normalize_obs(observation)
@@ -72,7 +79,7 @@ class Playback:
             steps, total = steps + 1, total + float(reward)
             stopped = terminated or truncated or steps >= self._max_steps
         self.returns.append(total)
-        yield Moment(env.render(), steps, total, True)  # type: ignore[arg-type]
+        yield Moment(self._render(), steps, total, True)
 
 
 def _normalizer_of(env: object) -> VecNormalize | None:

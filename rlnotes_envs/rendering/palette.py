@@ -22,6 +22,10 @@ AGENT_LIGHT = (86, 180, 233)
 TRAIL = (160, 205, 240)
 ARROW = (128, 136, 150)
 SPECK = (212, 215, 224)
+TRACE = (150, 40, 140)
+SERIES = (AGENT, DANGER, START, TRACE)
+# From low values to high ones, all light enough to write on.
+RAMP = ((240, 130, 60), (250, 200, 140), (250, 248, 235), (165, 215, 235), (70, 165, 225))
 
 
 def mix(first: Colour, second: Colour, share_of_second: float) -> Colour:

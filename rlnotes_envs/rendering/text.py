@@ -7,8 +7,16 @@ import pygame
 from rlnotes_envs.rendering import palette
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=2048)
 def lettering(text: str, size: int, colour: palette.Colour = palette.INK) -> pygame.Surface:
-    # Surfaces outlive a call of pygame.quit() and fonts do not, so no font is kept.
     pygame.font.init()
-    return pygame.Font(None, size).render(text or " ", True, colour)
+    try:
+        return _font(size).render(text or " ", True, colour)
+    except pygame.error:  # Fonts do not outlive a call of pygame.quit().
+        _font.cache_clear()
+        return _font(size).render(text or " ", True, colour)
+
+
+@lru_cache(maxsize=64)
+def _font(size: int) -> pygame.Font:
+    return pygame.Font(None, size)

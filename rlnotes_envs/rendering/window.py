@@ -4,15 +4,22 @@ import os
 import sys
 import time
 import weakref
+from typing import NamedTuple
 
 import pygame
 
 from rlnotes_envs.rendering import Frame, palette
-from rlnotes_envs.rendering.frames import scaled
+from rlnotes_envs.rendering.frames import as_surface
 
 INVISIBLE_DRIVERS = ("offscreen", "dummy", "evdev")
 DESKTOP_SHARE = 0.9
 POLL_SECONDS = 0.01
+_MOUSE: dict[tuple[int, int | None], str] = {
+    (pygame.MOUSEBUTTONDOWN, pygame.BUTTON_LEFT): "click",
+    (pygame.MOUSEBUTTONDOWN, pygame.BUTTON_RIGHT): "right click",
+    (pygame.MOUSEBUTTONUP, pygame.BUTTON_LEFT): "release",
+    (pygame.MOUSEBUTTONUP, pygame.BUTTON_RIGHT): "release",
+}
 
 # pygame does not say when other code has stopped its video system, which frees every window, and has
 # perhaps started it again. But stopping unblocks all events, so a blocked one acts as a seal.
@@ -25,6 +32,13 @@ _freed_by_others: list[pygame.Window] = []
 
 class NoDisplayError(RuntimeError):
     """There is no screen to open a window on."""
+
+
+class Input(NamedTuple):
+    name: str
+    """A key's name, such as "space" or "a"; or "click", "right click", "drag" or "release"."""
+    point: tuple[float, float] = (-1, -1)
+    """In the picture, however the window has scaled it."""
 
 
 def has_display() -> bool:
@@ -49,15 +63,16 @@ def has_display() -> bool:
 class Window:
     """A resizable window, which opens at the first frame. The close button and Escape close it for good."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, takes_input: bool = False) -> None:
         if not has_display():
             raise NoDisplayError(
                 'There is no display to open a window on. Use render_mode="rgb_array" to get the frames '
-                "as arrays, or record them to a file."
+                "as arrays, or write them to a file with record() or record_learning()."
             )
         self._title = title
         self._closed = False
-        self._frame: Frame | None = None
+        self._picture: pygame.Surface | None = None
+        self._inputs: list[Input] | None = [] if takes_input else None
         self._native: pygame.Window | None = None
 
     @property
@@ -65,17 +80,25 @@ class Window:
         _handle_events()
         return self._closed
 
-    def show(self, frame: Frame) -> None:
+    def show(self, frame: Frame | pygame.Surface) -> None:
         if self.closed:
             return
+        picture = frame if isinstance(frame, pygame.Surface) else as_surface(frame)
         if self._native is None:
             _start_video()
-            self._native = pygame.Window(self._title, _size_on_desktop(frame), resizable=True)
+            self._native = pygame.Window(self._title, _size_on_desktop(picture), resizable=True)
             _owners[self._native] = weakref.ref(self)
-        elif self._frame is not None and self._frame.shape != frame.shape:
-            self._native.size = _size_on_desktop(frame)
-        self._frame = frame
+        elif self._picture is not None and self._picture.size != picture.size:
+            self._native.size = _size_on_desktop(picture)
+        self._picture = picture
         self._redraw()
+
+    def take_input(self) -> list[Input]:
+        """What the user has done since the last call."""
+        _handle_events()
+        inputs = self._inputs or []
+        self._inputs = None if self._inputs is None else []
+        return inputs
 
     def wait(self, seconds: float) -> None:
         """Let time pass while the window stays responsive, but no longer than until it is closed."""
@@ -88,16 +111,35 @@ class Window:
         self._closed = True
         if self._native is not None:
             _destroy(self._native)
-        self._native = self._frame = None
+        self._native = self._picture = None
 
     def _redraw(self) -> None:
-        if self._native is None or self._frame is None:
+        if self._native is None or self._picture is None:
             return
         surface = self._native.get_surface()
-        picture = scaled(self._frame, _factor_to_fit(self._frame, *surface.size))
-        surface.fill(palette.PAPER)
-        surface.blit(picture, picture.get_rect(center=surface.get_rect().center))
+        place = self._picture.get_rect().fit(surface.get_rect())
+        if place.size != surface.size:
+            surface.fill(palette.PAPER)
+        is_as_drawn = place.size == self._picture.size
+        surface.blit(
+            self._picture if is_as_drawn else pygame.transform.smoothscale(self._picture, place.size), place
+        )
         self._native.flip()
+
+    def _note(self, event: pygame.Event) -> None:
+        if self._inputs is None or self._native is None or self._picture is None:
+            return
+        if event.type == pygame.KEYDOWN:
+            self._inputs.append(Input(pygame.key.name(event.key).strip("[]")))
+            return
+        if event.type == pygame.MOUSEMOTION:
+            name = "drag" if any(event.buttons) else None
+        else:
+            name = _MOUSE.get((event.type, getattr(event, "button", None)))
+        if name:
+            place = self._picture.get_rect().fit((0, 0), self._native.size)
+            x, y = (pygame.Vector2(event.pos) - place.topleft) * self._picture.width / place.width
+            self._inputs.append(Input(name, (x, y)))
 
 
 def _start_video() -> None:
@@ -140,12 +182,11 @@ def _handle_events() -> None:
             owner.close()
         elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED):
             owner._redraw()
+        else:
+            owner._note(event)
 
 
-def _factor_to_fit(frame: Frame, width: float, height: float) -> float:
-    return float(min(width / frame.shape[1], height / frame.shape[0]))
-
-
-def _size_on_desktop(frame: Frame) -> tuple[int, int]:
-    width, height = pygame.display.get_desktop_sizes()[0]
-    return scaled(frame, min(1, _factor_to_fit(frame, DESKTOP_SHARE * width, DESKTOP_SHARE * height))).size
+def _size_on_desktop(picture: pygame.Surface) -> tuple[int, int]:
+    room = pygame.Rect((0, 0), pygame.display.get_desktop_sizes()[0]).scale_by(DESKTOP_SHARE)
+    fitted = picture.get_rect().fit(room)
+    return picture.size if fitted.width >= picture.width else (max(fitted.width, 1), max(fitted.height, 1))

@@ -24,6 +24,7 @@ class JumpGrid(GridEnv):
     def __init__(self, render_mode: str | None = None) -> None:
         table = [[[outcome(cell, move)] for move in COMPASS] for cell in range(SIDE**2)]
         super().__init__(ROWS, render_mode, mdp=from_table(table, start=[1 / SIDE**2] * SIDE**2))
+        self.notes = {cell: f"+{reward}, jumps" for cell, (_, reward) in JUMPS.items()}
 
     def _new_painter(self) -> Painter:
         from rlnotes_envs.rendering.grid_notes import jump_painter

@@ -1,6 +1,6 @@
 from rlnotes_envs.checks import flag
 from rlnotes_envs.grid_env import GridEnv
-from rlnotes_envs.grid_model import COMPASS, DIAGONALS, Rewards, grid_model
+from rlnotes_envs.grid_model import COMPASS, DIAGONALS, Rewards
 from rlnotes_envs.tabular_env import Painter
 
 ROWS = (*[".........."] * 3, "S......G..", *[".........."] * 3)
@@ -15,10 +15,10 @@ class WindyGrid(GridEnv):
 
     def __init__(self, king_moves: bool = False, render_mode: str | None = None) -> None:
         moves = COMPASS + DIAGONALS if flag("king_moves", king_moves) else COMPASS
-        mdp = grid_model(ROWS, moves, Rewards(step=-1, goal=-1), wind=WIND)
-        super().__init__(ROWS, render_mode, moves=moves, mdp=mdp)
+        super().__init__(ROWS, render_mode, moves=moves, rewards=Rewards(step=-1, goal=-1), wind=WIND)
+        self.notes = {column: f"wind {lift}" for column, lift in enumerate(WIND) if lift}
 
     def _new_painter(self) -> Painter:
         from rlnotes_envs.rendering.grid_notes import windy_painter
 
-        return windy_painter(ROWS, WIND)
+        return windy_painter(self.rows, WIND)

@@ -1,16 +1,187 @@
 """The `rlnotes` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
+import contextlib
+import json
+import os
+import sys
+import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+INTERRUPTED = 130
 
 
-@app.callback()
-def main() -> None:
+class OneLineErrors(TyperGroup):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            kwargs["standalone_mode"] = False
+            sys.exit(super().main(*args, **kwargs))
+        except Exception as error:
+            if os.environ.get("RLNOTES_TRACEBACK"):
+                raise
+            words = error.format_message() if hasattr(error, "format_message") else str(error)
+            typer.echo(f"Error: {' '.join(words.split()) or type(error).__name__}", err=True)
+            sys.exit(getattr(error, "exit_code", 1))
+
+
+app = typer.Typer(
+    cls=OneLineErrors, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+ENV_HELP = "A short name such as cliffwalk, any Gymnasium id, or a map file."
+Who = Annotated[
+    str, typer.Argument(metavar="AGENT", help="A run's folder, a checkpoint, or an agent's name.")
+]
+OptionalEnv = Annotated[str | None, typer.Argument(metavar="[ENV]", help=f"{ENV_HELP} A run knows its own.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One of the agent's settings.")
+]
+EnvSettings = Annotated[
+    list[str] | None, typer.Option("--env-set", metavar="KEY=VALUE", help="An argument for gym.make.")
+]
+Steps = Annotated[float | None, typer.Option(help="Timesteps in all. By default, the zoo's.")]
+Seed = Annotated[
+    int | None, typer.Option(min=0, max=2**32 - 1, show_default=False, help="For a run that can be repeated.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Movie = Annotated[
+    Path | None, typer.Option("--record", metavar="FILE", help="Write a .gif or .mp4, and open no window.")
+]
+
+
+@app.callback(invoke_without_command=True)
+def main(context: typer.Context) -> None:
     """Textbook reinforcement learning at compiled speed."""
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+@app.command("list")
+def list_names(as_json: Json = False) -> None:
+    """Show the agents and the environments."""
+    from rlnotes_zoo.names import FAMILIES, our_environments, short
+
+    if as_json:
+        return typer.echo(json.dumps({"agents": FAMILIES, "environments": our_environments()}))
+    for title, names in {
+        **{f"Agents, {family}": names for family, names in FAMILIES.items()},
+        "Environments": our_environments(),
+    }.items():
+        typer.echo(
+            f"{title}:\n"
+            + textwrap.fill("  ".join(map(short, names)), 78, initial_indent="  ", subsequent_indent="  ")
+        )
+    return typer.echo("Any Gymnasium id works too, such as cartpole or Taxi-v4, and so does a map file.")
+
+
+@app.command()
+def train(
+    agent: Annotated[str, typer.Argument(help="An agent's name; with --resume, also a run's folder.")],
+    env: Annotated[str | None, typer.Argument(help=ENV_HELP)] = None,
+    steps: Steps = None,
+    settings: Settings = None,
+    env_settings: EnvSettings = None,
+    seed: Seed = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder for the run. By default, one in runs/.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with that run, or this agent's latest.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Train an agent, and keep the run in a folder."""
+    from rlnotes_zoo import commands
+
+    with _only_json(as_json):
+        results, words = commands.train(agent, env, steps, settings, env_settings, seed, out, resume)
+    _report(results, words, as_json)
+    if results["interrupted"]:
+        raise typer.Exit(INTERRUPTED)
+
+
+@app.command()
+def evaluate(
+    who: Who,
+    env: OptionalEnv = None,
+    episodes: Annotated[
+        int | None, typer.Option(min=1, help="By default the score is exact, or else over 100.")
+    ] = None,
+    settings: Settings = None,
+    env_settings: EnvSettings = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Score a trained agent's greedy policy."""
+    from rlnotes_zoo import commands
+
+    with _only_json(as_json):
+        results, words = commands.evaluate(who, env, episodes, settings, env_settings, seed or 0)
+    _report(results, words, as_json)
+
+
+@app.command()
+def enjoy(
+    who: Who,
+    env: OptionalEnv = None,
+    episodes: Annotated[int, typer.Option(min=1)] = 3,
+    settings: Settings = None,
+    env_settings: EnvSettings = None,
+    seed: Seed = None,
+    movie: Movie = None,
+    as_json: Json = False,
+) -> None:
+    """Watch a trained agent act."""
+    from rlnotes_zoo import commands
+
+    with _only_json(as_json):
+        results, words = commands.enjoy(who, env, episodes, settings, env_settings, seed, movie)
+    _report(results, words, as_json)
+
+
+@app.command()
+def watch(
+    names: Annotated[
+        list[str],
+        typer.Argument(metavar="AGENT... ENV", help="Up to four agents; a2c, ppo, sac and td3 are SB3's."),
+    ],
+    steps: Steps = None,
+    speed: Annotated[
+        float | None, typer.Option(min=1, help="Steps a second at first. Keys change it.")
+    ] = None,
+    settings: Settings = None,
+    env_settings: EnvSettings = None,
+    seed: Seed = None,
+    movie: Movie = None,
+) -> None:
+    """Watch agents learn, side by side, and draw on their map."""
+    from rlnotes_zoo import commands
+
+    commands.watch(names, steps, speed, settings, env_settings, seed, movie)
+
+
+@app.command()
+def play(
+    env: Annotated[str, typer.Argument(metavar="GAME", help="A game, a grid or a map file.")],
+    opponent: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[AGENT]", help="As for evaluate; or random or perfect. By default, AlphaZero."
+        ),
+    ] = None,
+    second: Annotated[bool, typer.Option("--second", help="The agent begins.")] = False,
+    terminal: Annotated[bool, typer.Option("--terminal", help="Type the moves, and open no window.")] = False,
+    settings: Settings = None,
+    env_settings: EnvSettings = None,
+    seed: Seed = None,
+) -> None:
+    """Play a game against an agent, or walk a grid."""
+    from rlnotes_zoo import commands
+
+    commands.play(env, opponent, not second, terminal, settings, env_settings, seed)
 
 
 @app.command()
@@ -26,8 +197,15 @@ def demo(
         raise typer.BadParameter("The name must end in .gif.", param_hint="--gif")
     from rlnotes_zoo.demo import run
 
-    try:
-        run(int(steps), seed, gif)
-    except (ValueError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
+    run(int(steps), seed, gif)
+
+
+def _only_json(as_json: bool) -> contextlib.AbstractContextManager[Any]:
+    """What agents and environments print goes to the other stream."""
+    return contextlib.redirect_stdout(sys.stderr) if as_json else contextlib.nullcontext()
+
+
+def _report(results: dict[str, Any], words: str, as_json: bool) -> None:
+    from rlnotes_zoo.scoring import for_json
+
+    typer.echo(json.dumps(for_json(results)) if as_json else words)

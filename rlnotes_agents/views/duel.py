@@ -1,0 +1,151 @@
+"""A game between a person and an agent, whatever shows it. People count the moves from 1."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlnotes_agents.search.agent import SearchAgent
+from rlnotes_agents.search.mcts import MCTS
+from rlnotes_agents.search.results import SearchResult
+from rlnotes_agents.views import reading
+from rlnotes_envs.games import DRAW, ONGOING, WIN, Game
+from rlnotes_envs.games.game_env import GameEnv
+from rlnotes_envs.games.players import Player
+from rlnotes_envs.games.positions import Position, actions_of, board_of, is_legal, replay
+
+
+class Opinion(NamedTuple):
+    """What an agent makes of a position."""
+
+    heading: str
+    action: int
+    columns: dict[str, NDArray[Any]]
+    """A number for each action, under each name."""
+    tree: SearchResult | None = None
+
+
+class Duel:
+    def __init__(self, game: type[Game], opponent: Any, person_begins: bool, seed: int | None) -> None:
+        self.game, self.person_begins, self._env = game, person_begins, GameEnv(game)
+        self._opponent, self._player, self._generator = (
+            opponent,
+            Player(game, opponent),
+            np.random.default_rng(seed),
+        )
+        is_agent = hasattr(opponent, "predict")
+        self.name = (
+            type(opponent).__name__
+            if is_agent
+            else f"The {opponent} player"
+            if isinstance(opponent, str)
+            else "The opponent"
+        )
+        self.adviser = opponent if isinstance(opponent, SearchAgent) else MCTS(env=self._env, seed=seed)
+        self.moves: list[int] = []
+        self.opinion: Opinion | None = None
+
+    @property
+    def position(self) -> Position:
+        return replay(self.game, self.moves)[-1]
+
+    @property
+    def is_over(self) -> bool:
+        return self.game.result(*self.position) != ONGOING or len(self.moves) >= self.game.longest_game
+
+    @property
+    def is_persons_turn(self) -> bool:
+        return (len(self.moves) % 2 == 0) == self.person_begins
+
+    @property
+    def status(self) -> str:
+        if not self.is_over:
+            return "Your move" if self.is_persons_turn else f"{self.name} is thinking"
+        if (result := self.game.result(*self.position)) in (DRAW, ONGOING):
+            return "A draw"
+        return "You win" if (result == WIN) == self.is_persons_turn else f"{self.name} wins"
+
+    def board(self, further: tuple[int, ...] = ()) -> NDArray[np.int64]:
+        """In rows, with 1 for the player who began."""
+        position = replay(self.game, moves := [*self.moves, *further])[-1]
+        return board_of(self.game, position[::-1] if len(moves) % 2 else position).reshape(self.game.shape)
+
+    def latest_cells(self) -> NDArray[np.bool_]:
+        *earlier, (_, theirs) = replay(self.game, self.moves)
+        return (
+            board_of(self.game, (theirs & ~earlier[-1][0] if earlier else 0, 0)).reshape(self.game.shape) > 0
+        )
+
+    def play(self, action: int) -> bool:
+        """The person's move. False if it is not theirs to make."""
+        if self.is_over or not self.is_persons_turn or action not in actions_of(self.game, self.position):
+            return False
+        self.moves.append(action)
+        return True
+
+    def reply(self) -> None:
+        """The opponent's move, if it is its turn."""
+        if self.is_over or self.is_persons_turn:
+            return
+        if self._opponent is self.adviser:
+            self.opinion = self._searched(f"How {self.name} chose its last move")
+            action = self.opinion.action
+        else:
+            action, self.opinion = self._player.move(self.position, self._generator), None
+            if hasattr(self._opponent, "policy"):
+                values = reading.values_at(
+                    self._opponent, board_of(self.game, self.position)[None], self._env
+                )[0]
+                name = reading.kind_of(self._opponent).removeprefix("action ")
+                self.opinion = Opinion(f"How {self.name} chose its last move", action, {name: values})
+        if not is_legal(self.game, self.position, action):
+            raise ValueError(f"{self.name} chose move {action + 1}, which is illegal, and so loses.")
+        self.moves.append(action)
+
+    def undo(self) -> None:
+        """Take back the person's last move, and any reply to it."""
+        last = len(self.moves) - 1 - self.is_persons_turn
+        if last >= 0:
+            self.moves, self.opinion = self.moves[:last], None
+
+    def hint(self) -> int | None:
+        if self.is_over:
+            return None
+        self.opinion = self._searched(f"A hint from {type(self.adviser).__name__}")
+        return self.opinion.action
+
+    def restart(self, person_begins: bool) -> None:
+        self.moves, self.opinion, self.person_begins = [], None, person_begins
+
+    def _searched(self, heading: str) -> Opinion:
+        return opinion_of(
+            self.game, self.position, self.adviser.search(board_of(self.game, self.position)), heading
+        )
+
+
+def opinion_of(game: type[Game], position: Position, found: SearchResult, heading: str) -> Opinion:
+    legal = np.isin(range(game.n_actions), actions_of(game, position))
+    columns = {"visits": found.visits, "value": found.values, "prior": found.priors}
+    return Opinion(
+        heading, found.action, {name: np.where(legal, each, np.nan) for name, each in columns.items()}, found
+    )
+
+
+def rows_of(opinion: Opinion, most: int) -> list[tuple[int, list[str]]]:
+    """For the legal moves, or the best of them, each column's number as text."""
+    first = next(iter(opinion.columns.values()))
+    actions = sorted(
+        np.flatnonzero(~np.isnan(first)).tolist(),
+        key=lambda action: (action != opinion.action, -first[action]),
+    )
+    formats = {"visits": "{:,.0f}", "value": "{:+.2f}", "prior": "{:.0%}", "probability": "{:.0%}"}
+    return [
+        (
+            action,
+            [
+                "" if np.isnan(each[action]) else formats[name].format(each[action] + 0.0)
+                for name, each in opinion.columns.items()
+            ],
+        )
+        for action in sorted(actions[:most])
+    ]

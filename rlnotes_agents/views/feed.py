@@ -1,0 +1,131 @@
+"""A callback that lets an agent learn for a while, and then notes what there is to show."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.budget import UNLIMITED
+from rlnotes_agents.common.known_tasks import Env, first_env
+from rlnotes_agents.common.pacing import PacedCallback
+from rlnotes_agents.planning.agent import Planner
+from rlnotes_agents.search.network_agent import NetworkAgent
+from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.traces import Traces
+from rlnotes_agents.views.equations import Before, Equation, equation_of, first_of
+
+MOST_POINTS, MOST_TRACES = 600, 300
+FIRST_STEPS = 100
+
+
+class Turn(NamedTuple):
+    """An agent may learn for this many steps, but not past the deadline."""
+
+    steps: int = UNLIMITED
+    deadline: float = np.inf
+
+
+class Feed(PacedCallback):
+    """A turn's last step is taken alone, so that its update can be told.
+
+    :param next_turn: Called between the turns. None ends the learning.
+    """
+
+    def __init__(self, next_turn: Callable[[], Turn | None], name: str | None = None) -> None:
+        super().__init__()
+        self._next_turn, self.name = next_turn, name
+        self.equation: Equation | None = None
+        self.traces: list[tuple[int, int, float]] = []
+        self.observations: Any = None
+        """A batch, whose first is the one on show."""
+        self.action: Any = None
+        self.is_finished = False
+        self._points: list[tuple[float, float]] = []
+        self._before: Before | None = None
+        self._steps_per_second = 0.0
+
+    @property
+    def env(self) -> Env:
+        return first_env(self.training_env)
+
+    @property
+    def curve(self) -> NDArray[np.float64]:
+        return np.array(self._points, np.float64).reshape(-1, 2)
+
+    @property
+    def curve_name(self) -> str:
+        if isinstance(self.model, Planner):
+            return "The value of the start"
+        measure = "length of a game" if isinstance(self.model, NetworkAgent) else "return"
+        return f"Mean {measure}, last {self.model._stats_window_size} episodes"
+
+    def steps_until_due(self) -> int:
+        return max(self._due - self.n_calls, 1)
+
+    def _on_training_start(self) -> None:
+        self.name, self.is_finished = self.name or type(self.model).__name__, False
+        self._points = [point for point in self._points if point[0] <= self.model.num_timesteps]
+        self.observations = self.model._last_obs
+        self._begin_turn()
+
+    def _on_step(self) -> bool:
+        if self._turn is None:
+            return False
+        if self.n_calls < self._due and (self._is_last_step or time.perf_counter() < self._turn.deadline):
+            return True
+        self.observations = self.locals.get("new_obs")
+        if not self._is_last_step:
+            self._plan()
+            return True
+        self._take_notes()
+        return self._begin_turn()
+
+    def _on_training_end(self) -> None:
+        self.is_finished, self.observations = True, self.locals.get("new_obs", self.observations)
+        self._add_point()
+
+    def _begin_turn(self) -> bool:
+        self._turn, self._due = self._next_turn(), self.n_calls + 1
+        if self._turn is not None:
+            self._started, self._first_call = time.perf_counter(), self.n_calls
+            self._plan()
+        return self._turn is not None
+
+    def _plan(self) -> None:
+        assert self._turn is not None
+        now, taken = time.perf_counter(), self.n_calls - self._first_call
+        if taken:
+            self._steps_per_second = taken / (now - self._started)
+        in_time = max(self._steps_per_second, FIRST_STEPS * 100) * (self._turn.deadline - now)
+        ahead = int(min(self._turn.steps - taken - 1, in_time))
+        self._is_last_step = ahead < 1 or now > self._turn.deadline - 0.001
+        self._due = self.n_calls + (1 if self._is_last_step else ahead)
+        if self._is_last_step and isinstance(self.model, TabularAgent):
+            self._before = Before.of(self.model, first_of(self.observations))
+
+    def _take_notes(self) -> None:
+        step = self.locals
+        self.action = step["actions"][0] if "actions" in step else None
+        if isinstance(self.model, TabularAgent):
+            self.equation = (self._before and equation_of(self.model, self._before, step)) or self.equation
+            if isinstance(memory := step["agent"].memory, Traces):
+                self.traces = memory.entries[0, : memory.counts[0]][-MOST_TRACES:].tolist()
+        self._add_point()
+
+    def _add_point(self) -> None:
+        model, key = self.model, "l" if isinstance(self.model, NetworkAgent) else "r"
+        if isinstance(model, Planner):
+            height = model.start_value
+        elif model.ep_info_buffer:
+            height = sum(info[key] for info in model.ep_info_buffer) / len(model.ep_info_buffer)
+        else:
+            return
+        points, step = self._points, model.num_timesteps
+        # The newest point moves on until it is a pixel or so past the one before.
+        if len(points) > 1 and points[-1][0] - points[-2][0] < step / MOST_POINTS:
+            points.pop()
+        points.append((step, height))
+        if len(points) > 2 * MOST_POINTS:
+            self._points = [*{at * MOST_POINTS // step: (at, y) for at, y in points}.values()]

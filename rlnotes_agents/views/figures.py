@@ -1,0 +1,167 @@
+"""The live view's pictures as matplotlib figures. They need no display, and show inline in Jupyter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.known_tasks import Env, first_env
+from rlnotes_agents.common.predicting import check_spaces, environment_for
+from rlnotes_agents.search.results import SearchResult
+from rlnotes_agents.views import reading
+from rlnotes_agents.views.tree_top import tree_top
+from rlnotes_envs.checks import whole_number
+from rlnotes_envs.rendering import palette
+from rlnotes_envs.rendering.numbers import as_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_POINTS, MOST_MARKED_POINTS = 100, 60
+
+
+def plot_values(model: Any, env: Any = None, *, ax: Axes | None = None) -> Figure:
+    """On a grid, a wedge for each action's value or probability. Elsewhere, each observation's best value."""
+    return _plot_table(model, env, ax, is_policy=False)
+
+
+def plot_policy(model: Any, env: Any = None, *, ax: Axes | None = None) -> Figure:
+    """On a grid, the greedy arrows over each cell's value. Elsewhere, each observation's greedy action."""
+    return _plot_table(model, env, ax, is_policy=True)
+
+
+def plot_curves(models: Any, *, ax: Axes | None = None) -> Figure:
+    """Each agent's returns over its timesteps, with the exact optimum where the task has one.
+
+    :param models: An agent, a list of them, or a dict from captions to agents.
+    """
+    from rlnotes_agents.views.axes import colour, figure_of, new_axes
+
+    listed = models if isinstance(models, list | tuple) else [models]
+    named = (
+        models.items() if isinstance(models, Mapping) else [(type(each).__name__, each) for each in listed]
+    )
+    curves = [(str(name), _curve_of(model)) for name, model in named]
+    ax = ax or new_axes(7, 4)
+    for index, (name, (timesteps, returns)) in enumerate(curves):
+        ax.plot(
+            timesteps,
+            returns,
+            color=colour(palette.SERIES[index]) if index < len(palette.SERIES) else None,
+            label=name.replace("$", r"\$"),
+        )
+    optima = {_best_return(model) for _, model in named}
+    if len(optima) == 1 and (best := optima.pop()) is not None:
+        ax.axhline(
+            best, color=colour(palette.INK), linestyle="--", label=f"the exact optimum: {as_number(best)}"
+        )
+    ax.set(xlabel="timesteps", ylabel="mean return of an episode")
+    heights = [returns for _, (_, returns) in curves]
+    high, late = ax.dataLim.y1, min(each[len(each) // 10 :].min() for each in heights)
+    # A few ruinous first episodes would flatten all the rest.
+    if (floor := late - max(high - late, abs(high))) > ax.dataLim.y0:
+        ax.set_ylim(floor, high + (high - floor) / 20)
+    ax.legend(loc="best")
+    return figure_of(ax)
+
+
+def plot_tree(found: SearchResult, depth: int = 3, n_leaves: int = 10, *, ax: Axes | None = None) -> Figure:
+    """The most visited part of what `model.search(observation)` returned."""
+    from rlnotes_agents.views.axes import colour, figure_of, new_axes
+
+    if not isinstance(found, SearchResult):
+        raise TypeError(f"plot_tree() takes what model.search(observation) returns, not {found!r}.")
+    branches = tree_top(
+        found, whole_number("depth", depth, 1, 20), whole_number("n_leaves", n_leaves, 1, 100)
+    )
+    places, best = {each.line: (each.x, -len(each.line)) for each in branches}, tuple(found.best_line)
+    deepest = max(map(len, places))
+    ax = ax or new_axes(max(0.8 * min(n_leaves, len(branches)), 7), 1.2 * deepest + 1.5)
+    for line, _, visits, value, is_proven in branches:
+        edge = colour(palette.AGENT if line == best[: len(line)] else palette.WALL)
+        if line:
+            width = 0.6 + 5 * math.sqrt(visits / max(branches[0].visits, visits))
+            ax.plot(*zip(places[line[:-1]], places[line], strict=True), color=edge, linewidth=width)
+        words = (
+            f"action {line[-1]}\nN {visits:,}\nQ {as_number(round(value, 2))}"
+            if line
+            else f"root\nN {visits:,}"
+        )
+        box = {
+            "boxstyle": "round",
+            "facecolor": colour(palette.GOLD if is_proven else palette.FLOOR),
+            "edgecolor": edge,
+        }
+        ax.text(*places[line], words, ha="center", va="center", fontsize=8, bbox=box)
+    ax.set(xlim=(0, 1), ylim=(-deepest - 0.4, 0.4))
+    ax.set_title(
+        "N visits; Q is for the player who takes the action. Blue is the best line, and gold is proven.",
+        fontsize=9,
+    )
+    ax.set_axis_off()
+    return figure_of(ax)
+
+
+def _plot_table(model: Any, env: Any, ax: Axes | None, is_policy: bool) -> Figure:
+    from rlnotes_agents.views.axes import draw_map, figure_of, new_axes
+
+    env = first_env(environment_for(model, env))
+    check_spaces(model, env)
+    if not all(isinstance(space, gym.spaces.Discrete) for space in (env.observation_space, env.action_space)):
+        raise TypeError(
+            f"This figure needs Discrete observations and actions, not {env.observation_space} and "
+            f"{env.action_space}. Try plot_curves(), or record()."
+        )
+    kind, grid, states = reading.kind_of(model), reading.grid_of(env), _acted_from(env)
+    values = reading.values_at(model, states, env)
+    if grid is not None:
+        return draw_map(ax, grid, states, values, kind, is_policy)
+    ax = ax or new_axes(7, 4)
+    if is_policy:
+        ax.plot(states, np.nan_to_num(values, nan=-np.inf).argmax(axis=1), ".")
+        ax.locator_params(axis="y", integer=True)
+    else:
+        ax.plot(states, np.fmax.reduce(values, axis=1), ".-" if len(states) <= MOST_MARKED_POINTS else ".")
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="observation", ylabel="greedy action" if is_policy else f"the best {kind}")
+    return figure_of(ax)
+
+
+def _acted_from(env: Env) -> NDArray[np.intp]:
+    space: Any = env.observation_space
+    if grid := reading.grid_of(env):
+        return np.flatnonzero(np.isin(np.frombuffer("".join(grid.rows).encode(), "S1"), [b"S", b"."]))
+    mdp = getattr(env.unwrapped, "mdp", None)
+    if mdp is None or space != env.unwrapped.observation_space:
+        return np.arange(space.start, space.start + space.n)
+    return np.unique(mdp.observations[[not mdp.is_final(state) for state in range(mdp.n_states)]]).astype(
+        np.intp
+    )
+
+
+def _curve_of(model: Any) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    """Means over equal stretches of timesteps."""
+    if not hasattr(model, "history"):
+        raise TypeError(
+            f"{type(model).__name__} keeps no history. For SB3's own agents, use record_learning()."
+        )
+    timesteps, returns = model.history.timesteps, model.history.returns
+    if not len(returns):
+        raise ValueError(f"This {type(model).__name__} has finished no episode, so it has no curve.")
+    borders = np.linspace(
+        timesteps[0], timesteps[-1], min(MOST_POINTS, len(returns) // 10 + 2), endpoint=False
+    )
+    firsts = np.unique(np.searchsorted(timesteps, borders))
+    ends = np.append(firsts[1:], len(returns))
+    return timesteps[ends - 1], np.add.reduceat(returns, firsts) / (ends - firsts)
+
+
+def _best_return(model: Any) -> float | None:
+    envs = getattr(getattr(model.env, "unwrapped", None), "envs", None)
+    return reading.best_return(envs[0]) if envs else None

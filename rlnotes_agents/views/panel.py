@@ -1,0 +1,177 @@
+"""One agent's part of the live view."""
+
+import time
+from collections.abc import Collection
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import pygame
+from numpy.typing import NDArray
+
+from rlnotes_agents.planning.agent import Planner
+from rlnotes_agents.planning.value_iteration import ValueIteration
+from rlnotes_agents.search.network_agent import NetworkAgent
+from rlnotes_agents.views import reading
+from rlnotes_agents.views.equations import Equation, first_of
+from rlnotes_agents.views.feed import Feed
+from rlnotes_envs.games import ONGOING
+from rlnotes_envs.games.game_env import GameEnv
+from rlnotes_envs.games.positions import positions_of
+from rlnotes_envs.rendering import Frame, palette
+from rlnotes_envs.rendering.board import paint_board
+from rlnotes_envs.rendering.canvas import FAINT, NORMAL, SMALL, TITLE, place_frame, say
+from rlnotes_envs.rendering.charts import draw_bars, draw_scale
+from rlnotes_envs.rendering.numbers import as_number, colour_range
+from rlnotes_envs.rendering.wedges import Map, WedgeGrid
+
+WEDGES, NUMBERS, ARROWS, TRACES = LAYERS = ("wedges", "numbers", "arrows", "traces")
+HEADING, BELOW_GRID, EQUATION, BARS = 50, 92, 56, 150
+# Asking a network or a search about every cell gets no more than this share of the time.
+READING_SHARE = 0.15
+
+
+class Panel:
+    """:param is_timed: False reads the values anew for each frame, however long that takes."""
+
+    def __init__(self, feed: Feed, room: pygame.Rect, colour: palette.Colour, is_timed: bool) -> None:
+        self.feed, self._room, self._colour, self._is_timed = feed, room, colour, is_timed
+        self.wedges: WedgeGrid | None = None
+        self._values: NDArray[np.float64] | None = None
+        self._read_at, self._next_reading = -1, 0.0
+
+    def draw(self, surface: pygame.Surface, layers: Collection[str]) -> None:
+        feed, room = self.feed, self._room
+        name = say(surface, str(feed.name), TITLE, self._colour, room.width * 0.5, topleft=room.topleft)
+        say(
+            surface,
+            self._progress(),
+            SMALL,
+            FAINT,
+            room.right - name.right - 12,
+            bottomleft=(name.right + 12, name.bottom - 3),
+        )
+        inside = pygame.Rect(room.left, room.top + HEADING, room.width, room.height - HEADING)
+        grid = reading.grid_of(feed.env)
+        bottom = (
+            self._draw_frame(surface, inside)
+            if grid is None
+            else self._draw_grid(surface, inside, grid, layers)
+        )
+        if equation := self._equation():
+            say(surface, equation.rule, NORMAL, FAINT, room.width, topleft=(room.left, bottom + 4))
+            say(surface, equation.numbers, NORMAL, room=room.width, topleft=(room.left, bottom + 30))
+
+    def _draw_grid(
+        self, surface: pygame.Surface, room: pygame.Rect, grid: reading.Grid, layers: Collection[str]
+    ) -> int:
+        feed, kind = self.feed, reading.kind_of(self.feed.model)
+        if self.wedges is None or self.wedges.grid.rows != grid.rows:
+            notes = getattr(feed.env.unwrapped, "notes", {})
+            self.wedges = WedgeGrid(
+                Map(*grid, notes), pygame.Rect(room.topleft, (room.width, room.height - BELOW_GRID))
+            )
+            self._values = None
+        wedges = self.wedges
+        if self._values is None or (self._read_at != feed.n_calls and self._may_read()):
+            started = time.perf_counter()
+            self._values, self._read_at = reading.values_at(feed.model, wedges.states, feed.env), feed.n_calls
+            self._next_reading = started + (time.perf_counter() - started) / READING_SHARE
+        low, high = colour_range(self._values) if kind == reading.VALUES else (0.0, 1.0)
+        wedges.draw(surface, self._values if WEDGES in layers else None, low, high)
+        if TRACES in layers:
+            wedges.draw_traces(surface, feed.traces)
+        if ARROWS in layers:
+            wedges.draw_arrows(surface, self._values)
+        if NUMBERS in layers and wedges.has_room_for_numbers:
+            wedges.draw_numbers(surface, self._values)
+        wedges.draw_notes(surface)
+        if feed.observations is not None:
+            wedges.draw_agent(surface, int(feed.observations[0]))
+        scale = pygame.Rect(room.left, wedges.area.bottom + 10, room.width, 22)
+        is_clipped = np.nanmin(self._values, initial=np.inf) < low
+        draw_scale(surface, scale, kind, "≤" * bool(is_clipped) + as_number(low), as_number(high))
+        if feed.traces and TRACES in layers and room.width > 400:
+            label = say(surface, "trace", SMALL, FAINT, midright=scale.midright)
+            pygame.draw.aacircle(surface, palette.TRACE, (label.left - 12, label.centery), 6)
+        return scale.bottom
+
+    def _draw_frame(self, surface: pygame.Surface, room: pygame.Rect) -> int:
+        feed, model = self.feed, self.feed.model
+        above = pygame.Rect(room.topleft, (room.width, room.height - BARS - EQUATION))
+        bars = pygame.Rect(room.left, above.bottom + 6, room.width, BARS - 6)
+        if isinstance(model, Planner):
+            values = model.state_values()
+            draw_bars(surface, above.union(bars), "The value of each state", values, None)
+            return bars.bottom
+        if (frame := self._frame()) is None:
+            say(surface, "This environment draws no picture.", NORMAL, FAINT, room.width, center=above.center)
+        else:
+            place_frame(surface, frame, above)
+        if isinstance(model.action_space, gym.spaces.Box) and feed.action is not None:
+            draw_bars(
+                surface, bars, "Each component of the last action", np.ravel(feed.action).astype(float), None
+            )
+        elif isinstance(model.action_space, gym.spaces.Discrete) and self._has_choice():
+            values = reading.values_at(model, _first_as_batch(feed.observations), feed.env)[0]
+            title = f"Each action's {reading.kind_of(model).removeprefix('action ')} here"
+            draw_bars(surface, bars, title, values, int(np.nan_to_num(values, nan=-np.inf).argmax()))
+        return bars.bottom
+
+    def _frame(self) -> Frame | None:
+        feed, core = self.feed, self.feed.env.unwrapped
+        if not (isinstance(feed.model, NetworkAgent) and isinstance(core, GameEnv)):
+            return reading.frame_of(feed.env)
+        # Self-play does not step the environment.
+        board = (
+            np.zeros(core.game.shape, int)
+            if feed.observations is None
+            else feed.observations[0].reshape(core.game.shape)
+        )
+        mover_began = np.count_nonzero(board == 1) >= np.count_nonzero(board == 2)
+        return paint_board(
+            board if mover_began else -board % 3, np.zeros(board.shape, np.bool_), core.game.pieces
+        )
+
+    def _has_choice(self) -> bool:
+        core, observations = self.feed.env.unwrapped, self.feed.observations
+        if (
+            observations is None
+            or not isinstance(self.feed.model, NetworkAgent)
+            or not isinstance(core, GameEnv)
+        ):
+            return observations is not None
+        return core.game.result(*positions_of(core.game, observations[0])[0][0]) == ONGOING
+
+    def _may_read(self) -> bool:
+        is_due = time.perf_counter() >= self._next_reading
+        return is_due or not self._is_timed or self.feed.is_finished or hasattr(self.feed.model, "q_table")
+
+    def _progress(self) -> str:
+        model = self.feed.model
+        if isinstance(model, Planner):
+            return f"{model.step_name} {model.num_timesteps:,}" + ", converged" * model.has_converged
+        episodes = f", episode {model._episode_num + 1:,}" if hasattr(model, "history") else ""
+        return f"step {model.num_timesteps:,}{episodes}"
+
+    def _equation(self) -> Equation | None:
+        model = self.feed.model
+        if isinstance(model, Planner):
+            values = (
+                "V(s) = max Q(s,·)"
+                if isinstance(model, ValueIteration)
+                else "V is the last greedy policy's value"
+            )
+            return Equation(f"Q(s,a) = Σ p(s',r|s,a)·(r + γ·V(s')), where {values}", "")
+        return self.feed.equation
+
+
+def _first_as_batch(observations: Any) -> Any:
+    first = first_of(observations)
+    if isinstance(first, dict):
+        return {key: np.asarray(part)[None] for key, part in first.items()}
+    return (
+        tuple(np.asarray(part)[None] for part in first)
+        if isinstance(first, tuple)
+        else np.asarray(first)[None]
+    )

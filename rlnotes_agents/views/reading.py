@@ -1,0 +1,122 @@
+"""What there is to show of any agent and its environment. Reading it changes neither."""
+
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.arrows import map_of
+from rlnotes_agents.common.bellman import Sweeps, as_probabilities, optimal_actions, policy_values
+from rlnotes_agents.common.chains import states_reached
+from rlnotes_agents.common.exact import NUMBERS_PER_BATCH
+from rlnotes_agents.common.known_tasks import Env, UnknownTaskError, known_masks, layers, task_of
+from rlnotes_agents.common.predicting import probabilities_of
+from rlnotes_agents.search.network_agent import NetworkAgent
+from rlnotes_envs.games.positions import masks_of
+from rlnotes_envs.grid_model import Move
+from rlnotes_envs.rendering import Frame
+
+VALUES, PROBABILITIES = "action value", "probability"
+# Beyond this many outcomes times sweeps, the exact optimum would keep the window waiting.
+MOST_WORK = 200_000_000
+
+
+class Grid(NamedTuple):
+    rows: tuple[str, ...]
+    moves: tuple[Move, ...]
+
+
+def grid_of(env: Env) -> Grid | None:
+    """The map, if the agent sees its cells and takes its moves."""
+    found, core = map_of(env.unwrapped), env.unwrapped
+    changes = (gym.ObservationWrapper, gym.ActionWrapper)
+    if found is None or any(isinstance(layer, changes) for layer in layers(env)):
+        return None
+    return (
+        Grid(*found)
+        if (env.observation_space, env.action_space) == (core.observation_space, core.action_space)
+        else None
+    )
+
+
+def kind_of(model: Any) -> str:
+    has_values = hasattr(model, "q_values") or hasattr(model, "q_net")
+    return VALUES if has_values and not isinstance(model, NetworkAgent) else PROBABILITIES
+
+
+def values_at(model: Any, observations: Any, env: Env) -> NDArray[np.float64]:
+    """For a batch, each discrete action's value or else its probability; NaN where it is forbidden."""
+    game, masks = known_masks(env)
+    n_rows = len(
+        next(iter(observations.values()))
+        if isinstance(observations, dict)
+        else observations[0]
+        if isinstance(observations, tuple)
+        else observations
+    )
+    legal = np.ones((n_rows, model.action_space.n), np.bool_)
+    legal = masks_of(game, observations) if game else legal if masks is None else masks[observations]
+    if isinstance(model, NetworkAgent):
+        found = model.priors(observations)
+    elif (
+        masks is not None
+        and not hasattr(model, "q_table")
+        and n_rows * len(masks) > NUMBERS_PER_BATCH
+        and n_rows > 1
+    ):
+        return np.concatenate([values_at(model, half, env) for half in np.array_split(observations, 2)])
+    elif hasattr(model, "q_values"):
+        found = model.q_values(observations)
+    elif hasattr(model, "q_net"):
+        with torch.no_grad():
+            found = model.q_net(model.policy.obs_to_tensor(observations)[0]).cpu().numpy()
+    else:
+        found = probabilities_of(model, observations, legal, deterministic=False)
+    return np.where(legal & np.isfinite(found), np.asarray(found, np.float64), np.nan)
+
+
+def frame_of(env: Env) -> Frame | None:
+    """The picture of an environment in any render mode, if it has one."""
+    core, mode = env.unwrapped, env.unwrapped.render_mode
+    if "rgb_array" not in core.metadata.get("render_modes", ()):
+        return None
+    core.render_mode = "rgb_array"
+    try:
+        return np.ascontiguousarray(core.render())
+    finally:
+        core.render_mode = mode
+
+
+def best_return(env: Env) -> float | None:
+    """The best mean return of an episode, undiscounted and within the time limit, if that can be known."""
+    try:
+        mdp, time_limit = task_of(env)
+    except UnknownTaskError:
+        return None
+    n_sweeps = MOST_WORK // max(len(mdp.probabilities), 5000)
+    if not mdp.is_fully_observed or n_sweeps**2 < 4 * mdp.n_states:
+        return None
+    # The values of walled-off cells may fall for ever.
+    matters = states_reached(mdp)
+    sweeps = Sweeps(mdp, np.zeros(mdp.n_states), in_place=False, q=np.zeros(mdp.legal.shape))
+    for done in range(1, n_sweeps):
+        before = sweeps.values[matters]
+        sweeps.sweep(1.0, 0.0)
+        if done == time_limit or abs(sweeps.values[matters] - before).max() < 1e-9:
+            return float(mdp.start @ sweeps.values)
+    return None
+
+
+def best_value(env: Env, gamma: float) -> float | None:
+    """V* from the start."""
+    try:
+        mdp = task_of(env).mdp
+    except UnknownTaskError:
+        return None
+    if mdp.n_states**2 > MOST_WORK:
+        return None
+    values = policy_values(mdp, as_probabilities(optimal_actions(mdp, gamma), mdp.n_actions), gamma)
+    value = float(mdp.start[mdp.start_states] @ values[mdp.start_states])
+    return value if np.isfinite(value) else None

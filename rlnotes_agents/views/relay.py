@@ -1,0 +1,103 @@
+"""Agents that learn in turns. Each `learn` has a thread of its own, and only one runs at a time."""
+
+import random
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+import torch
+
+from rlnotes_agents.common.known_tasks import first_env
+from rlnotes_agents.views.feed import Feed, Turn
+
+MOST_AGENTS = 4
+
+
+class Runner:
+    """Agents that draw from the global generators get them back as they left them."""
+
+    def __init__(self, model: Any, name: str | None) -> None:
+        self.model, self.feed = model, Feed(self._wait_for_turn, name)
+        self._turns, self._reports = SimpleQueue[Turn | None](), SimpleQueue[BaseException | None]()
+        self._thread: threading.Thread | None = None
+        self._generators, self._has_turn = _global_generators(), False
+
+    def start(self, total_timesteps: Any, **arguments: Any) -> None:
+        """Runs up to the first step."""
+
+        def learn() -> None:
+            try:
+                self.model.learn(total_timesteps, callback=self.feed, **arguments)
+            except BaseException as error:
+                self._thread = None
+                self._reports.put(error)
+            else:
+                self._thread = None
+                self._reports.put(None)
+
+        self._thread = threading.Thread(target=learn, name="rlnotes-learner", daemon=True)
+        self._has_turn = True
+        _restore(*self._generators)
+        self._thread.start()
+        self._wait_for_report()
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread is not None
+
+    def take_turn(self, turn: Turn | None) -> None:
+        if self._has_turn:  # Ctrl-C came during its last one.
+            self._wait_for_report()
+        if self.is_running:
+            self._has_turn = True
+            _restore(*self._generators)
+            self._turns.put(turn)
+            self._wait_for_report()
+
+    def _wait_for_report(self) -> None:
+        error = self._reports.get()
+        self._generators, self._has_turn = _global_generators(), False
+        if error is not None:
+            raise error
+
+    def _wait_for_turn(self) -> Turn | None:
+        self._reports.put(None)
+        return self._turns.get()
+
+
+@contextmanager
+def runners_for(models: Any) -> Iterator[list[Runner]]:
+    """:param models: An agent, a list of them, or a dict from captions to agents."""
+    named: list[tuple[Any, str | None]]
+    if isinstance(models, Mapping):
+        named = [(model, str(name)) for name, model in models.items()]
+    else:
+        named = [(model, None) for model in (models if isinstance(models, list | tuple) else [models])]
+    if not 1 <= len(named) <= MOST_AGENTS:
+        raise ValueError(f"There is room for 1 to {MOST_AGENTS} agents, not {len(named)}.")
+    for model, _ in named:
+        if not hasattr(model, "learn") or getattr(model, "env", None) is None:
+            raise TypeError(f"Expected an agent with an environment, such as Sarsa(env=env), not {model!r}.")
+    cores = [id(first_env(model.env).unwrapped) for model, _ in named]
+    if len(set(cores)) < len(cores):
+        raise ValueError("Agents that learn side by side each need an environment of their own.")
+    runners, threads = [Runner(model, name) for model, name in named], torch.get_num_threads()
+    try:
+        yield runners
+    finally:
+        for runner in runners:
+            runner.take_turn(None)
+        torch.set_num_threads(threads)
+
+
+def _global_generators() -> tuple[Any, Any, torch.Tensor]:
+    return random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
+
+
+def _restore(python: Any, numpy: Any, torchs: torch.Tensor) -> None:
+    random.setstate(python)
+    np.random.set_state(numpy)  # noqa: NPY002
+    torch.set_rng_state(torchs)

@@ -1,0 +1,86 @@
+"""One simulation after another, in their four steps.
+
+A deterministic search with one more simulation differs from the last by just that simulation.
+"""
+
+import copy
+from collections.abc import Iterator
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlnotes_agents.search.alphago import AlphaGo
+from rlnotes_agents.search.mcts import MCTS
+from rlnotes_agents.search.results import SearchResult
+from rlnotes_envs.games import ONGOING, Game
+from rlnotes_envs.games.positions import Position, after, board_of
+
+SELECT, EXPAND, SIMULATE, BACK_UP = "Select", "Expand", "Simulate", "Back up"
+
+
+class Moment(NamedTuple):
+    number: int
+    step: str
+    words: str
+    line: tuple[int, ...]
+    """The moves from the root to the leaf."""
+    before: SearchResult | None
+    after: SearchResult
+
+
+def simulation_steps(agent: Any, game: type[Game], position: Position) -> Iterator[Moment]:
+    """It ends when the search does, with its move proven."""
+    twin, before = copy.copy(agent), None
+    twin.seconds, twin.leaf_batch = None, 1
+    for number in count(1):
+        twin.n_simulations = number
+        questions, _ = twin._questions(board_of(game, position), None, None)
+        [found] = twin._search_each(questions)
+        if found.visits.sum() < number:
+            return
+        line, value, has_new_node = _difference(before, found)
+        leaf = position
+        for action in line:
+            leaf = after(game, leaf, action)
+        is_end, moves = game.result(*leaf) != ONGOING, ", ".join(str(action + 1) for action in line)
+        rule = "Q + U, with U from the prior" if not isinstance(agent, MCTS) else "UCT, untried moves first"
+        expansion = (
+            "The game ends there, so it gets no node"
+            if is_end
+            else "That position gets a node"
+            if has_new_node
+            else "That position gets no new node"
+        )
+        judge = (
+            "The result is"
+            if is_end
+            else "A rollout to the end gives"
+            if isinstance(agent, MCTS)
+            else "The network and a rollout give"
+            if isinstance(agent, AlphaGo)
+            else "The network gives"
+        )
+        for step, words in (
+            (SELECT, f"By {rule}: move{'s' * (len(line) > 1)} {moves}"),
+            (EXPAND, expansion),
+            (SIMULATE, f"{judge} {value + 0.0:+.2f}, for the player who made move {line[-1] + 1}"),
+            (BACK_UP, "Each move on the way counts the visit and averages that in, with alternating signs"),
+        ):
+            yield Moment(number, step, words, line, before, found)
+        before = found
+
+
+def _difference(before: SearchResult | None, later: SearchResult) -> tuple[tuple[int, ...], float, bool]:
+    """The way that the new simulation took, its result for the last move, and whether it made a node."""
+    line: list[int] = []
+    while True:
+        earlier_visits = np.zeros_like(later.visits) if before is None else before.visits
+        line.append(action := int((later.visits - earlier_visits).argmax()))
+        old_child, new_child = before and before.child(action), later.child(action)
+        if old_child is None or new_child is None or new_child.visits.sum() == old_child.visits.sum():
+            total = later.values[action] * later.visits[action]
+            earlier = earlier_visits[action] and before and before.values[action] * earlier_visits[action]
+            value = later.values[action] if later.is_proven[action] else total - (earlier or 0)
+            return tuple(line), float(value), old_child is None and new_child is not None
+        before, later = old_child, new_child

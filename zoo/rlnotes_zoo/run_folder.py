@@ -1,0 +1,176 @@
+"""A training run's folder: the model, the settings and versions, and the curve."""
+
+import csv
+import json
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
+
+from rlnotes_agents.common.agent import BaseAgent
+from rlnotes_agents.common.files import replacing
+from rlnotes_zoo.names import agent_named, short
+from rlnotes_zoo.recipes import Recipe
+
+RUNS = Path("runs")
+PACKAGES = ("rlnotes", "gymnasium", "stable-baselines3", "torch", "numba", "numpy")
+Row = dict[str, float]
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.model_file = path, path / "model.zip"
+        self._settings, self._curve = path / "settings.json", path / "curve.csv"
+        self._buffer, self._normalizer = path / "replay_buffer.zip", path / "normalizer.npz"
+
+    @classmethod
+    def new(cls, recipe: Recipe, path: Path | None) -> "RunFolder":
+        """Making the folder claims it, so two runs that start at once get one each."""
+        if path is not None:
+            if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+                raise FileExistsError(
+                    f"{path} is already there. Name another folder, or go on with --resume."
+                )
+            path.mkdir(parents=True, exist_ok=True)
+            return cls(path)
+        first = max(map(_number_of, RUNS.glob(f"{_stem(recipe.agent, recipe.env_id)}-*")), default=0) + 1
+        RUNS.mkdir(exist_ok=True)
+        for number in count(first):
+            try:
+                (path := RUNS / f"{_stem(recipe.agent, recipe.env_id)}-{number}").mkdir()
+            except FileExistsError:
+                continue
+            return cls(path)
+        raise AssertionError
+
+    @classmethod
+    def latest(cls, agent: str, env_id: str, env_settings: dict[str, Any]) -> "RunFolder | None":
+        """Of this agent on this environment, with these of its settings."""
+        for path in sorted(RUNS.glob(f"{_stem(agent, env_id)}-*"), key=_number_of, reverse=True):
+            if (folder := cls(path)).model_file.exists():
+                recipe = folder.recipe()
+                if recipe.env_id == env_id and all(
+                    recipe.env_settings.get(key) == value for key, value in env_settings.items()
+                ):
+                    return folder
+        return None
+
+    def recipe(self) -> Recipe:
+        if not self._settings.is_file():
+            raise FileNotFoundError(f"{self.path} is no run: it has no {self._settings.name}.")
+        try:
+            data = json.loads(self._settings.read_text("utf-8-sig"))
+            data.pop("versions", None)
+            recipe = Recipe(**data | {"agent": agent_named(data["agent"])})
+            if not (
+                isinstance(recipe.env_id, str)
+                and isinstance(recipe.env_settings, dict)
+                and recipe.n_timesteps
+            ):
+                raise TypeError("env_id must be text, and env_settings a table")
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise ValueError(f"{self._settings} cannot be read: {error}") from None
+        return recipe
+
+    def write_recipe(self, recipe: Recipe) -> None:
+        versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+        with replacing(self._settings) as draft:
+            draft.write_text(json.dumps(asdict(recipe) | {"versions": versions}, indent=2) + "\n", "utf-8")
+
+    def save(self, model: BaseAgent, rows: list[Row], is_finished: bool) -> None:
+        """A replay buffer can be large, so it is kept only until the run is finished."""
+        if model._vec_normalize_env:
+            statistics = {
+                f"{name}.{part}": getattr(each, part)
+                for name, each in _statistics(model.env).items()
+                for part in ("mean", "var", "count")
+            }
+            with replacing(self._normalizer) as draft:
+                np.savez(draft, **statistics)
+        model.save(self.model_file)
+        if hasattr(model, "save_replay_buffer") and not is_finished:
+            model.save_replay_buffer(self._buffer)
+        else:
+            self._buffer.unlink(missing_ok=True)
+        with replacing(self._curve) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list({"timesteps": 0} | {name: 0 for row in rows for name in row}))
+            writer.writeheader()
+            writer.writerows(rows)
+
+    def load(self, recipe: Recipe, to_go_on: bool = False, **settings: Any) -> BaseAgent:
+        venv = recipe.make_vec_env()
+        if statistics := _statistics(venv):
+            with np.load(self._normalizer) as saved:
+                for key, values in saved.items():
+                    name, _, part = key.rpartition(".")
+                    setattr(statistics[name], part, values)
+        model = recipe.agent_class.load(self.model_file, venv, **settings)
+        if to_go_on and self._buffer.exists():
+            model.load_replay_buffer(self._buffer)
+        return model  # type: ignore[no-any-return]
+
+    def rows(self) -> list[Row]:
+        if not self._curve.exists():
+            return []
+        with self._curve.open(newline="", encoding="utf-8-sig") as file:
+            try:
+                return [
+                    {name: _as_number(text) for name, text in row.items() if text}
+                    for row in csv.DictReader(file)
+                ]
+            except (TypeError, ValueError):
+                raise ValueError(
+                    f"{self._curve} has been changed. Move it away to go on without it."
+                ) from None
+
+    def draw_curve(self, recipe: Recipe, rows: list[Row]) -> None:
+        from rlnotes_agents.views.axes import figure_of, new_axes
+
+        measures = {
+            "start_value": "the value of the start",
+            "ep_rew_mean": "mean return of the latest episodes",
+        }
+        if recipe.agent.startswith("Alpha"):  # The result of playing oneself shows no progress.
+            measures = {
+                name: name.replace("_", " ") for name in ("imitation_loss", "policy_loss", "value_loss")
+            }
+        ax = new_axes(7, 4)
+        for name, label in measures.items():
+            if points := [
+                (row["timesteps"], row[name]) for row in rows if name in row and "timesteps" in row
+            ]:
+                ax.plot(*zip(*points, strict=True), ".-" if len(points) < 30 else "-", label=label)
+        ax.set(xlabel="timesteps", title=f"{recipe.agent} on {recipe.env_id}")
+        if len(ax.lines) == 1:
+            ax.set_ylabel(str(ax.lines[0].get_label()))
+        elif ax.lines:
+            ax.legend()
+        with replacing(self.path / "curve.png") as draft:
+            figure_of(ax).savefig(draft)
+
+
+def _stem(agent: str, env_id: str) -> str:
+    return f"{short(agent)}-{''.join(filter(str.isalnum, short(env_id)))}"
+
+
+def _number_of(path: Path) -> int:
+    suffix = path.name.rpartition("-")[2]
+    return int(suffix) if suffix.isdecimal() else 0
+
+
+def _as_number(text: str) -> float:
+    return int(text) if text.isdecimal() else float(text)
+
+
+def _statistics(venv: VecEnv | None) -> dict[str, RunningMeanStd]:
+    """VecNormalize's own file is a pickle."""
+    if venv is None or (normalizer := unwrap_vec_normalize(venv)) is None:
+        return {}
+    parts = normalizer.obs_rms if isinstance(normalizer.obs_rms, dict) else {"": normalizer.obs_rms}
+    return {"returns": normalizer.ret_rms} | {f"observations {key}": each for key, each in parts.items()}

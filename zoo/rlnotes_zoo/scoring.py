@@ -1,0 +1,54 @@
+"""How good an agent's greedy policy is: exactly where the task has a model, and else over some episodes."""
+
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rlnotes_agents import evaluate_exact
+from rlnotes_agents.common.known_tasks import UnknownTaskError
+from rlnotes_agents.views.playback import Playback
+
+# Some of Gymnasium's tasks have no time limit, and a poor policy never ends them.
+LONGEST_EPISODE = 100_000
+
+
+def exact_score(model: Any, env: gym.Env[Any, Any]) -> dict[str, Any] | None:
+    try:
+        score = evaluate_exact(model, env)
+    except UnknownTaskError:
+        return None
+    return {
+        "exact": True,
+        "mean_return": score.episode_return,
+        "value": score.value,
+        "optimal": score.optimal,
+        "regret": score.regret,
+    }
+
+
+def sampled_score(model: Any, env: gym.Env[Any, Any], n_episodes: int, seed: int) -> dict[str, Any]:
+    returns = Playback(model, env, n_episodes, True, seed, LONGEST_EPISODE, has_frames=False).all_returns()
+    return {
+        "exact": False,
+        "mean_return": float(np.mean(returns)),
+        "std_return": float(np.std(returns)),
+        "episodes": len(returns),
+    }
+
+
+def in_words(score: dict[str, Any]) -> str:
+    if score["exact"]:
+        rest = ", exactly. Its value is {value:.6g} and the best is {optimal:.6g}: regret {regret:.3g}."
+    else:
+        rest = ", with a standard deviation of {std_return:.2g}, over {episodes:,} episodes."
+    return ("Mean return {mean_return:.4g}" + rest).format(**score)
+
+
+def for_json(results: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no infinity."""
+    return {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in results.items()
+    }

@@ -1,0 +1,50 @@
+"""Tuned settings: a file for each agent in hyperparams/, in RL Zoo's format, read as data."""
+
+import ast
+from importlib.resources import files
+from typing import Any
+
+import yaml
+from stable_baselines3.common.utils import LinearSchedule
+from torch import nn
+
+
+def tuned_settings(agent: str, env_id: str, is_required: bool = True) -> dict[str, Any]:
+    folder = files("rlnotes_zoo") / "hyperparams"
+    everything = {
+        file.name.removesuffix(".yml"): yaml.safe_load(file.read_text("utf-8")) for file in folder.iterdir()
+    }
+    if env_id not in everything.get(agent, ()):
+        if not is_required:
+            return {}
+        known = "; ".join(f"{name} on {', '.join(tasks)}" for name, tasks in sorted(everything.items()))
+        raise ValueError(f"There are no tuned settings for {agent} on {env_id}. There are for {known}.")
+    return dict(everything[agent][env_id])
+
+
+def as_arguments(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those for the agent's constructor. "lin_0.1" falls from 0.1 to 0 in a straight line."""
+    arguments = {
+        key: value for key, value in settings.items() if key not in ("n_timesteps", "n_envs", "normalize")
+    }
+    for name in ("learning_rate", "epsilon"):
+        if isinstance(text := arguments.get(name), str) and text.startswith("lin_"):
+            arguments[name] = LinearSchedule(float(text.removeprefix("lin_")), 0, 1)
+    if isinstance(source := arguments.get("policy_kwargs"), str):
+        try:
+            arguments["policy_kwargs"] = _value_of(ast.parse(source, mode="eval").body)
+        except (ValueError, SyntaxError, AttributeError):
+            raise ValueError(
+                f"policy_kwargs must be like dict(net_arch=[64], activation_fn=nn.ReLU), not {source}."
+            ) from None
+    return arguments
+
+
+def _value_of(node: ast.expr) -> Any:
+    """RL Zoo runs such a string as Python. We read literals, `dict(...)` and the names of torch's layers."""
+    match node:
+        case ast.Call(func=ast.Name(id="dict"), args=[]):
+            return {keyword.arg: _value_of(keyword.value) for keyword in node.keywords}
+        case ast.Attribute(value=ast.Name(id="nn")):
+            return getattr(nn, node.attr)
+    return ast.literal_eval(node)

@@ -1,0 +1,115 @@
+"""`rlnotes train`: a run that keeps itself in its folder."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from stable_baselines3.common.logger import KVWriter, Logger
+
+from rlnotes_agents import AlphaZero, ValueIteration
+from rlnotes_agents.common.interrupts import ctrl_c_deferred
+from rlnotes_agents.common.table_agent import TableAgent
+from rlnotes_agents.planning.agent import Planner
+from rlnotes_zoo.recipes import USUAL_STEPS, Recipe
+from rlnotes_zoo.run_folder import Row, RunFolder
+
+SECONDS_BETWEEN_SAVES = 60
+_LEFT_OUT = ("total_timesteps", "time_elapsed")
+
+
+class Training(KVWriter):
+    """It takes the curve from the agent's logs, since a callback would slow each step."""
+
+    def __init__(self, recipe: Recipe, model: Any, folder: RunFolder) -> None:
+        self.recipe, self.model, self.folder = recipe, model, folder
+        self.rows: list[Row] = [
+            row for row in folder.rows() if row.get("timesteps", 0) <= model.num_timesteps
+        ]
+        self._saved_at = time.monotonic()
+
+    @classmethod
+    def new(cls, recipe: Recipe, path: Path | None) -> "Training":
+        """A wrong setting is found before the folder is made."""
+        model, _ = recipe.make_agent(), recipe.n_timesteps
+        return cls(recipe, model, RunFolder.new(recipe, path))
+
+    @classmethod
+    def resumed(cls, folder: RunFolder, total: float | None) -> "Training":
+        recipe = folder.recipe()
+        if total is not None:
+            recipe = replace(recipe, settings=recipe.settings | {"n_timesteps": total})
+        model = folder.load(recipe, to_go_on=True) if folder.model_file.exists() else recipe.make_agent()
+        if model.num_timesteps >= recipe.n_timesteps:
+            raise ValueError(
+                f"{folder.path} has had its {model.num_timesteps:,} steps. "
+                "To go on, give --steps a larger total."
+            )
+        return cls(recipe, model, folder)
+
+    def run(self, progress_bar: bool) -> dict[str, Any]:
+        model, total, started = self.model, self.recipe.n_timesteps, time.perf_counter()
+        self.folder.write_recipe(self.recipe)
+        model.set_logger(Logger(None, [self]))
+        interval = 10 if isinstance(model, TableAgent) and not isinstance(model, Planner) else 1
+        arguments = {"total_timesteps": total - model.num_timesteps, "reset_num_timesteps": False}
+        if isinstance(model, AlphaZero):
+            # Its own file also holds its examples, and counts the whole run.
+            examples = self.folder.path / "self_play.zip"
+            arguments |= {"checkpoint": examples} | ({"total_timesteps": total} if examples.exists() else {})
+        elif isinstance(model, ValueIteration) and model.in_place is None:
+            # The usual number of steps stands for no limit.
+            model.in_place = total >= USUAL_STEPS["planning"]
+        is_interrupted = False
+        try:
+            with _terminating_as_ctrl_c():
+                model.learn(
+                    log_interval=interval,
+                    progress_bar=progress_bar and not isinstance(model, Planner),
+                    **arguments,
+                )
+        except KeyboardInterrupt:
+            is_interrupted = True
+        seconds = time.perf_counter() - started
+        with ctrl_c_deferred():
+            self.folder.save(model, self.rows, is_finished=not is_interrupted)
+            self.folder.draw_curve(self.recipe, self.rows)
+        return {
+            "run": str(self.folder.path),
+            "timesteps": model.num_timesteps,
+            "seconds": round(seconds, 3),
+            "interrupted": is_interrupted,
+        }
+
+    def write(
+        self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0
+    ) -> None:
+        named: dict[str, Any] = {
+            key.rpartition("/")[2]: value for key, value in key_values.items() if isinstance(value, Real)
+        }
+        self.rows.append(
+            {"timesteps": step} | {name: value for name, value in named.items() if name not in _LEFT_OUT}
+        )
+        # So that a power cut costs a minute at most.
+        if time.monotonic() > self._saved_at + SECONDS_BETWEEN_SAVES:
+            started = time.monotonic()
+            with ctrl_c_deferred():
+                self.folder.save(self.model, self.rows, is_finished=False)
+            self._saved_at = time.monotonic() + 20 * (time.monotonic() - started)
+
+    def close(self) -> None:
+        pass
+
+
+@contextmanager
+def _terminating_as_ctrl_c() -> Iterator[None]:
+    """Job schedulers end a run with SIGTERM."""
+    handler = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)
