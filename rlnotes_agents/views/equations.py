@@ -98,6 +98,19 @@ def equation_of(model: TabularAgent, before: Before, step: dict[str, Any]) -> Eq
     return Equation(rule, _filled_in(s, a, old, alpha, numbers, old + alpha * (target - old)))
 
 
+def change_between(earlier: Before, later: Before) -> Equation | None:
+    """For a rule that learns in bursts, which a frame's last step seldom catches."""
+    changes = abs(later.q - earlier.q)
+    table, s, a = map(int, np.unravel_index(changes.argmax(), changes.shape))
+    if changes[table, s, a] == 0:
+        return None
+    return _plain_change(s, a, earlier.q[table, s, a], later.q[table, s, a])
+
+
+def _plain_change(s: int, a: int, old: float, new: float) -> Equation:
+    return Equation("The largest recent change", f"{_pair(s, a)} went from {_text(old)} to {_text(new)}")
+
+
 def first_of(observations: Any) -> Any:
     if isinstance(observations, dict):
         return {key: part[0] for key, part in observations.items()}
@@ -113,7 +126,7 @@ def _from_change(model: TabularAgent, agent: Agent, before: Before) -> Equation 
     table, s, a = map(int, np.unravel_index(changes.argmax(), changes.shape))
     old, new, remark = before.q[table, s, a], after[table, s, a], _RETURNS.get(model.update)
     if remark is None or getattr(model, "every_visit", False) or model.n_envs > 1:
-        return Equation("The latest change", f"{_pair(s, a)} went from {_text(old)} to {_text(new)}")
+        return _plain_change(s, a, old, new)
     alpha = step_size(agent, before.learning_rate, s, a)  # type: ignore[arg-type]
     return Equation(
         f"Q(s,a) += α·(G − Q(s,a)), where {remark}",

@@ -14,7 +14,7 @@ from rlnotes_agents.planning.agent import Planner
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.traces import Traces
-from rlnotes_agents.views.equations import Before, Equation, equation_of, first_of
+from rlnotes_agents.views.equations import Before, Equation, change_between, equation_of, first_of
 
 MOST_POINTS, MOST_TRACES = 600, 300
 FIRST_STEPS = 100
@@ -103,7 +103,9 @@ class Feed(PacedCallback):
         self._is_last_step = ahead < 1 or now > self._turn.deadline - 0.001
         self._due = self.n_calls + (1 if self._is_last_step else ahead)
         if self._is_last_step and isinstance(self.model, TabularAgent):
-            self._before = Before.of(self.model, first_of(self.observations))
+            earlier, self._before = self._before, Before.of(self.model, first_of(self.observations))
+            if earlier and self._before and taken:
+                self.equation = change_between(earlier, self._before) or self.equation
 
     def _take_notes(self) -> None:
         step = self.locals

@@ -113,10 +113,10 @@ def test_the_equation_adds_up_to_the_tables_new_value(make):
     model, seen = make(), set()
     with runners_for(model) as [runner]:
         runner.start(10_000)
-        for steps in [1, 7] * 40:
+        for steps in [7, *[1] * 25] * 10:
             before = runner.feed.equation
             runner.take_turn(Turn(steps))
-            if (equation := runner.feed.equation) is not before:
+            if (equation := runner.feed.equation) is not before and " = " in equation.numbers:
                 pair, working, result = equation.numbers.split(" = ")
                 entries = getattr(model, "tables", model.q_table[None])[:, *eval(pair[1:])]
                 assert number(working) == pytest.approx(number(result), rel=5e-3, abs=2e-2)
