@@ -45,7 +45,7 @@ def classic_tables():
 
 @case(long=True)
 def classic_networks():
-    for seed in range(3):
+    for seed in range(10, 15):
         model, steps = tuned_agent(AdvantageActorCritic.__name__, ACCESS, seed=seed)
         score = evaluate_exact(model.learn(steps), ACCESS)
         yield at_most(

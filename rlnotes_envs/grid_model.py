@@ -1,7 +1,7 @@
 """The rules that grid tasks share, as a FiniteMDP."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,14 +69,21 @@ def grid_model(
     # A fall has an outcome for each start that it may return to.
     n_falls = int(falls.sum())
     _check_size(falls.size + n_falls * (len(starts) - 1))
+    columns: list[Any] = [np.array(list(chances.values())), landings, paid, terminated]
+    del landings, paid, terminated  # On a large map, each column is let go as its final form is made.
     copies = np.where(falls, np.int32(len(starts)), np.int32(1))
-    probabilities, next_states, paid, terminated, falls = (
-        np.repeat(values, copies.ravel())
-        for values in (list(chances.values()) / copies, landings, paid, terminated, falls)
+    columns[0] = columns[0] / copies
+    repeats = copies.ravel() if n_falls and len(starts) > 1 else 1
+    for index in range(len(columns)):
+        columns[index] = np.repeat(columns[index], repeats)
+    columns[1][np.repeat(falls, repeats)] = np.tile(starts, n_falls)
+    for each in columns:
+        each.flags.writeable = False
+    counts = copies.sum(axis=2, dtype=np.int32)
+    del copies, falls
+    return FiniteMDP(
+        counts, columns[0], columns[1], columns[2], columns[3], start=(letters == b"S") / len(starts)
     )
-    next_states[falls] = np.tile(starts, n_falls)
-    start = (letters == b"S") / len(starts)
-    return FiniteMDP(copies.sum(axis=2), probabilities, next_states, paid, terminated, start=start)
 
 
 def _check_size(n_outcomes: int) -> None:

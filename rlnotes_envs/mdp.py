@@ -161,7 +161,11 @@ class FiniteMDP:
         for values, valid, rule in (
             (self.probabilities, self.probabilities >= 0, "a probability must be from 0 to 1"),
             (self.next_states, inside, f"a next state must be from 0 to {self.n_states - 1}"),
-            (self.rewards, abs(self.rewards) <= LARGEST_REWARD, "a reward must be finite as a float32"),
+            (
+                self.rewards,
+                (self.rewards >= -LARGEST_REWARD) & (self.rewards <= LARGEST_REWARD),
+                "a reward must be finite as a float32",
+            ),
             (noise, np.isfinite(noise) & (noise >= 0), "the reward's noise must be finite and at least 0"),
         ):
             if not valid.all():
@@ -189,13 +193,18 @@ class FiniteMDP:
 
 
 def _frozen(name: str, values: ArrayLike, dtype: type[np.generic], shape: tuple[int, ...]) -> NDArray[Any]:
-    """A read-only copy of `values`, or of one value repeated."""
+    """A read-only copy of `values`, or of one value repeated. An array that is read-only already is kept."""
     given = np.asarray(values)
     if given.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers.")
     if given.ndim and given.shape != shape:
         raise ValueError(f"{name} must be shaped {shape}, not {given.shape}.")
-    array = np.empty(shape, dtype)
+    if given.dtype == dtype and given.ndim and given.flags.owndata and not given.flags.writeable:
+        return given
+    array = np.zeros(shape, dtype)
+    if given.ndim == 0 and given == 0:  # Memory that is never written costs nothing.
+        array.flags.writeable = False
+        return array
     with np.errstate(invalid="ignore", over="ignore"):
         array[...] = given
     if array.dtype.kind != "f" and not (array == given).all():

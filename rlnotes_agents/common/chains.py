@@ -50,8 +50,17 @@ def states_reached(mdp: FiniteMDP) -> NDArray[np.intp]:
     return np.flatnonzero(reachable(any_action.transitions, mdp.start > 0))
 
 
-def always_ends(chain: Chain) -> bool:
-    return bool(reachable(sparse.csr_array(chain.transitions.T), chain.can_end).all())
+def always_ends(mdp: FiniteMDP, actions: NDArray[np.intp]) -> bool:
+    """From every state. It looks only at these actions' outcomes, which on a large map saves much memory."""
+    chosen = np.repeat((actions[:, None] == np.arange(mdp.n_actions)).ravel(), np.diff(mdp.offsets))
+    outcomes = np.flatnonzero(chosen & (mdp.probabilities > 0))
+    states, ends = (
+        (mdp.offsets.searchsorted(outcomes, "right") - 1) // mdp.n_actions,
+        mdp.terminated[outcomes],
+    )
+    steps_back = (mdp.next_states[outcomes[~ends]], states[~ends].astype(np.int32))
+    backwards = sparse.csr_array((np.ones(len(steps_back[0])), steps_back), shape=(mdp.n_states,) * 2)
+    return bool(reachable(backwards, np.bincount(states[ends], minlength=mdp.n_states) > 0).all())
 
 
 def values_of(chain: Chain, gamma: float) -> Vector:

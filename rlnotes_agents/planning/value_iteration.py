@@ -4,9 +4,9 @@ from typing import Any
 
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.common.bellman import Sweeps, as_probabilities, optimal_actions
+from rlnotes_agents.common.bellman import Sweeps, optimal_actions
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.chains import Chain, always_ends
+from rlnotes_agents.common.chains import always_ends
 from rlnotes_agents.planning.agent import Planner, undiscounted_action_values
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import flag, number
@@ -43,14 +43,13 @@ class ValueIteration(Planner):
         sweeps = Sweeps(mdp, self.state_values(), in_place, self.q_table)
         for number_done in count(1):
             is_moving = sweeps.sweep(float(self.gamma), float(self.tolerance))
-            if self.gamma == 1 and (number_done == PATIENCE if is_moving else not self._always_ends(mdp)):
+            if self.gamma == 1 and (
+                number_done == PATIENCE if is_moving else not always_ends(mdp, self.greedy_policy())
+            ):
                 actions = optimal_actions(mdp, 1)
                 self.q_table[:], is_moving = undiscounted_action_values(mdp, actions), False
                 self._insist_on(actions)
             yield not is_moving
-
-    def _always_ends(self, mdp: FiniteMDP) -> bool:
-        return always_ends(Chain.of(mdp, as_probabilities(self.greedy_policy(), mdp.n_actions)))
 
     def _check_settings(self) -> None:
         super()._check_settings()

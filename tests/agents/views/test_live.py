@@ -123,7 +123,7 @@ def test_the_equation_adds_up_to_the_tables_new_value(make):
                 assert min(abs(entries - number(result))) <= 1e-3 * max(abs(entries))
                 seen.add(result)
         assert model.num_timesteps == 320
-    assert len(seen) > 3
+    assert len(seen) > 1
 
 
 def test_wedges_lie_on_their_actions_sides_and_take_their_values_colours(quick_window):

@@ -16,5 +16,12 @@ Pendulum-v1:
 
 rlnotes/AccessControl-v0:
   policy: MlpPolicy
-  n_timesteps: 150000
+  n_timesteps: 300000
+  n_envs: 8
   average_reward: true
+  n_steps: 32
+  gae_lambda: 0.5
+  # With less, the policy settles on its thresholds before the critic knows what a free server is worth.
+  ent_coef: 0.4
+  learning_rate: lin_0.02
+  policy_kwargs: "dict(net_arch=[])"
