@@ -46,7 +46,7 @@ class BinObservations(gym.ObservationWrapper[NDArray[np.int64], Any, Any], gym.u
             if not -1e30 < least < most < 1e30:
                 raise ValueError(
                     f"Component {index} reaches from {least:g} to {most:g}. "
-                    "Give finite bounds, as low= and high=."
+                    "Give a finite low= below a finite high=."
                 )
         self._borders = [
             np.linspace(least, most, count + 1)[1:-1].tolist()

@@ -15,6 +15,11 @@ class Move(NamedTuple):
     columns: int
     arrow: str
 
+    @property
+    def name(self) -> str:
+        words = (("up", "", "down")[self.rows + 1], ("left", "", "right")[self.columns + 1])
+        return " ".join(filter(None, words)) or "stay"
+
 
 UP, RIGHT, DOWN, LEFT = Move(-1, 0, "↑"), Move(0, 1, "→"), Move(1, 0, "↓"), Move(0, -1, "←")
 STAY = Move(0, 0, "·")

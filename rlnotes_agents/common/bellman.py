@@ -77,16 +77,21 @@ class Sweeps:
     """The optimality backup, over all states again and again. Each sweep also fills `q`."""
 
     def __init__(self, mdp: FiniteMDP, values: Vector, in_place: bool, q: NDArray[np.float64]) -> None:
-        self.q, self._backwards, self._in_place = q, in_place, in_place
+        self.q, self._backwards, self._in_place, self._largest = q, in_place, in_place, 0.0
         self.values, self._spare = values, values if in_place else values.copy()
         arrays = (mdp.offsets, mdp.probabilities, mdp.next_states.view(np.uint32), mdp.terminated)
         self._model = tuple(map(read_only, (*arrays, mdp.expected_rewards, mdp.legal)))
 
     def sweep(self, gamma: float, tolerance: float) -> bool:
-        """Whether any value changed by more than this share of it."""
-        is_moving = _sweep(
-            self._model, self.values, self._spare, self.q, float(gamma), tolerance, self._backwards
+        """Whether any value changed by more than this share of it.
+
+        One that shrinks may be on its way to 0, so its change is measured against the largest value so far.
+        """
+        tolerances = (tolerance, tolerance * self._largest)
+        is_moving, largest = _sweep(
+            self._model, self.values, self._spare, self.q, float(gamma), tolerances, self._backwards
         )
+        self._largest = max(self._largest, largest)
         self.values, self._spare = self._spare, self.values
         self._backwards = self._in_place and not self._backwards
         return is_moving
@@ -99,11 +104,11 @@ def _sweep(
     new: Vector,
     q: NDArray[np.float64],
     gamma: float,
-    tolerance: float,
+    tolerances: tuple[float, float],
     backwards: bool,
-) -> bool:
+) -> tuple[bool, float]:
     offsets, probabilities, next_states, terminated, rewards, legal = model
-    (n_states, n_actions), is_moving = q.shape, False
+    (n_states, n_actions), is_moving, largest = q.shape, False, 0.0
     for index in range(n_states):
         state = np.uint32(n_states - 1 - index if backwards else index)
         best, size = -np.inf, 0.0
@@ -114,6 +119,7 @@ def _sweep(
             q[state, action] = value = rewards[state, action] + gamma * future
             if legal[state, action] and value > best:
                 best, size = value, abs(rewards[state, action]) + abs(future)
-        is_moving |= abs(best - old[state]) > tolerance * size + NEGLIGIBLE
-        new[state] = best
-    return is_moving
+        slack = tolerances[1] if abs(best) < abs(old[state]) else NEGLIGIBLE
+        is_moving |= abs(best - old[state]) > tolerances[0] * size + slack
+        new[state], largest = best, max(largest, abs(best))
+    return is_moving, largest

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.core.errors import NumbaError
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from rlnotes_agents.common.compiling import check_types, checked, inlined, is_shipped
 
@@ -19,7 +19,6 @@ Function = Callable[..., Any]
 
 _LIBRARIES = (
     "rlnotes_agents.common.",
-    "rlnotes_agents.tabular.rules",
     "rlnotes_agents.tabular.traces",
     "rlnotes_agents.tabular.recent_steps",
     "rlnotes_agents.tabular.learned_model",
@@ -73,7 +72,7 @@ def _compile(function: FunctionType, signature: tuple[Any, ...]) -> Function:
         twin = _twin(function, makes_arrays, {})
         try:
             check_types(twin, signature, makes_arrays)
-        except NumbaError as error:
+        except (NumbaError, UnsupportedBytecodeError) as error:
             failure = str(error)
         else:
             return twin

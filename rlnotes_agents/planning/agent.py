@@ -24,6 +24,10 @@ from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import number
 
 
+class UnboundedError(ValueError):
+    """Without a discount, some values are not finite."""
+
+
 class Planner(TableAgent):
     default_log_interval = 1
     step_name = "sweep"
@@ -54,8 +58,9 @@ class Planner(TableAgent):
             support_multi_env=True,
         )
         if _init_setup_model:
+            self._require_env()
             self._setup_model()
-            self.policy.mask_table[:] = _observed_model_of(self._require_env()).legal
+            self.notice_new_task()
 
     def learn(self, total_timesteps: float | None = None, *args: Any, **kwargs: Any) -> Self:
         """Sweep until the table has converged, or at most `total_timesteps` times."""
@@ -69,7 +74,7 @@ class Planner(TableAgent):
 
     @property
     def start_value(self) -> float:
-        """The mean value of the first state, after a call of `learn`."""
+        """The mean value of the first state. It needs an environment."""
         starts = self._mdp.start_states
         return float(
             self._mdp.start[starts] @ legal_values(self.q_table[starts], self._mdp.legal[starts]).max(axis=1)
@@ -102,6 +107,10 @@ class Planner(TableAgent):
         self.notice_new_task()
         yield _SweepDriver(self, budget, pacer)
 
+    def _adopt(self, venv: VecEnv) -> None:
+        super()._adopt(venv)
+        self._mdp = _observed_model_of(venv)
+
     def _setup_model(self) -> None:
         self._check_settings()
         self.set_random_seed(self.seed)
@@ -128,7 +137,7 @@ def undiscounted_action_values(mdp: FiniteMDP, best_actions: NDArray[np.intp]) -
         fate = {np.inf: "grow without bound", -np.inf: "fall without bound"}.get(
             values[state], "have no limit"
         )
-        raise ValueError(
+        raise UnboundedError(
             f"At gamma=1 the values {fate}: from state {state}, the best policy may never end. "
             "Use a gamma below 1, or see best_average_reward()."
         )

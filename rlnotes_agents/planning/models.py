@@ -50,14 +50,21 @@ def _tried_table(env: Any) -> FiniteMDP:
         raise UnknownTaskError(f"{name}'s table P is none ({error})") from None
     if (env.observation_space, env.action_space) != tuple(map(gym.spaces.Discrete, mdp.legal.shape)):
         raise UnknownTaskError(f"{name}'s spaces are not those of its table P, a {mdp}")
-    _try_out(copy.deepcopy(env), mdp)
-    return mdp
+    try:
+        twin = copy.deepcopy(env)
+    except TypeError as error:
+        raise UnknownTaskError(f"{name} cannot be copied, to try its table P ({error})") from None
+    starts = _try_out(twin, mdp)
+    if hasattr(env, "initial_state_distrib"):
+        return mdp
+    return from_table(env.P, np.bincount(starts, minlength=mdp.n_states) / len(starts))
 
 
-def _try_out(env: Any, mdp: FiniteMDP) -> None:
-    """Walk at random in a copy of the environment. Each step must be one that the table allows."""
+def _try_out(env: Any, mdp: FiniteMDP) -> list[int]:
+    """Walk at random, and refuse a step that the table does not allow. Returns each episode's first state."""
     env.render_mode, generator = None, np.random.default_rng(0)
     state, length = env.reset(seed=0)[0], 0
+    starts = [state]
     for _ in range(TRIAL_STEPS):
         action = int(generator.choice(np.flatnonzero(mdp.legal[state])))
         next_state, reward, terminated, truncated, _ = env.step(action)
@@ -71,3 +78,5 @@ def _try_out(env: Any, mdp: FiniteMDP) -> None:
         state, length = next_state, length + 1
         if terminated or truncated or length == LONGEST_TRIAL_EPISODE:
             state, length = env.reset()[0], 0
+            starts.append(state)
+    return starts

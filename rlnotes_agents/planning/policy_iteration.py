@@ -17,6 +17,7 @@ from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import one_of, whole_number
 
 MOST_ROLLOUTS = 10_000_000
+ITERATIONS_PER_ERROR = 5
 
 
 class PolicyIteration(Planner):
@@ -52,6 +53,8 @@ class PolicyIteration(Planner):
                 values, errors = values_by_rollouts(
                     mdp, actions, gamma, int(self.n_rollouts), self._generator
                 )
+                # Noise alone would change some action for ever, so each iteration asks for a clearer gain.
+                errors *= len(tried) / ITERATIONS_PER_ERROR
             self.q_table[:] = action_values(mdp, values, gamma)
             tried.add(hashlib.sha256(actions.tobytes()).digest())
             actions = improved(mdp, actions, self.q_table, values, errors)

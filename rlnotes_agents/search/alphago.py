@@ -9,7 +9,13 @@ from stable_baselines3.common.type_aliases import GymEnv
 from torch import nn
 
 from rlnotes_agents.common.budget import Budget, units_spent
-from rlnotes_agents.search.alphago_stages import Imitation, Reinforcement, Stage, ValueRegression
+from rlnotes_agents.search.alphago_stages import (
+    Imitation,
+    Reinforcement,
+    Stage,
+    ValueRegression,
+    copy_policy_if_new,
+)
 from rlnotes_agents.search.games_in_play import example_type
 from rlnotes_agents.search.network_agent import NetworkAgent, PlayRound
 from rlnotes_agents.search.networks import Joined
@@ -90,6 +96,7 @@ class AlphaGo(NetworkAgent):
 
     def improved_priors(self, observation: Any) -> NDArray[np.float64]:
         """The improved copy's probabilities. The search takes the imitating network's, which vary more."""
+        copy_policy_if_new(self)
         return self._probabilities(self.policy.improved, observation)
 
     @property

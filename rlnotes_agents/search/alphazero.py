@@ -17,7 +17,7 @@ from rlnotes_agents.search.games_in_play import GamesInPlay, example_type
 from rlnotes_agents.search.learner import Learner
 from rlnotes_agents.search.long_run import RUN, LongRun
 from rlnotes_agents.search.network_agent import MOST_ROWS, NetworkAgent, PlayRound
-from rlnotes_agents.search.networks import Network
+from rlnotes_agents.search.networks import Network, fingerprint_of
 from rlnotes_agents.search.policy_targets import POLICY_TARGETS
 from rlnotes_agents.search.puct import Guidance
 from rlnotes_agents.search.self_play import SelfPlay
@@ -96,7 +96,7 @@ class AlphaZero(NetworkAgent):
     ) -> Self:
         """As every agent's `learn`.
 
-        :param checkpoint: A file that the run saves itself to, at intervals, on Ctrl-C and at its end. If the
+        :param checkpoint: A file that the run saves itself to, at intervals and however it ends. If the
             file is there, the run in it goes on, until it has had the total given.
         """
         if checkpoint is None:
@@ -152,6 +152,7 @@ class AlphaZero(NetworkAgent):
 
     def _build_networks(self) -> None:
         self.policy.network = self._new_network(self._game.n_actions + 1)
+        self._new_weights = fingerprint_of(self.policy)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -170,4 +171,11 @@ class AlphaZero(NetworkAgent):
         return {name: value for name, value in vars(self).items() if name != RUN or self._long_run}
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_examples", "_games", "_updates_due", "_long_run"]
+        return [
+            *super()._excluded_save_params(),
+            "_examples",
+            "_games",
+            "_updates_due",
+            "_long_run",
+            "_new_weights",
+        ]

@@ -87,7 +87,7 @@ class Forest:
                 # The clock starts after the first call, which may have had to compile.
                 deadline = min(deadline, time.perf_counter() + seconds)
                 if time.perf_counter() > deadline:
-                    settings = settings._replace(n_simulations=0)
+                    settings = settings._replace(n_simulations=min(settings.n_simulations, 1))
 
     def result(self, index: int) -> SearchResult:
         n_actions = self.trees.noise.shape[1]

@@ -15,7 +15,7 @@ from rlnotes_agents.search.spaces import game_space
 from rlnotes_envs.checks import whole_number
 from rlnotes_envs.games import Game, Symmetry
 from rlnotes_envs.games.positions import as_mask
-from rlnotes_envs.games.trial import try_symmetries
+from rlnotes_envs.games.trial import try_features, try_symmetries
 
 MOST_FEATURES = 100_000
 Positions = NDArray[np.int64]
@@ -30,6 +30,8 @@ class Encoder:
         n_features = whole_number(f"{game.__name__}.n_features", game.n_features, 0, MOST_FEATURES)
         if (n_features == 0) != (game.features is Game.features):
             raise TypeError(f"{game.__name__} needs both features() and n_features, or neither.")
+        if not features.is_shipped:
+            try_features(game)
         self.game, self.rules, self.space = game, rules, game_space(rules)
         self.n_inputs, self.is_shipped = 2 * n_cells + n_features, rules.is_shipped and features.is_shipped
         symmetries = [Symmetry(range(n_cells), range(game.n_actions)), *game.symmetries]

@@ -18,6 +18,7 @@ from rlnotes_agents.common.checkpoint import CheckpointError, path_for_writing
 from rlnotes_agents.common.interrupts import ctrl_c_deferred
 from rlnotes_agents.common.schedules import Curve
 from rlnotes_agents.search.games_in_play import example_type
+from rlnotes_agents.search.networks import fingerprint_of
 from rlnotes_envs.checks import number
 
 if TYPE_CHECKING:
@@ -25,7 +26,10 @@ if TYPE_CHECKING:
 
 # Only the file has this attribute: where the run began, and its examples.
 RUN = "_run"
-_MAY_CHANGE = {"policy", "env", "device", "verbose", "tensorboard_log", "n_simulations", "seconds"}
+_MAY_CHANGE = {
+    *("policy", "env", "device", "verbose", "tensorboard_log", "stats_window_size"),
+    *("n_simulations", "seconds", "max_megabytes", "leaf_batch", "virtual_loss", "gamma"),
+}
 _PROGRESS = (
     *("num_timesteps", "_episode_num", "_n_updates", "_current_progress_remaining"),
     *("history", "ep_info_buffer", "ep_success_buffer", "_generator", "_fixed_seed"),
@@ -39,6 +43,7 @@ class LongRun:
         self._model, self._path = model, path_for_writing(Path(path))
         self._seconds, self._saved_at = number("checkpoint_seconds", seconds, 0), -np.inf
         self._start: list[int] | None = None
+        self._first_weights = fingerprint_of(model.policy)
 
     @contextmanager
     def going_on(self, arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -47,13 +52,12 @@ class LongRun:
         self._model._long_run = self
         try:
             yield left
-        except KeyboardInterrupt:
-            self._save()
-            raise
-        else:
-            self._save()
         finally:
-            self._model._long_run = None
+            try:
+                if self._start:
+                    self._save()
+            finally:
+                self._model._long_run = None
 
     def _take_up(self, arguments: dict[str, Any]) -> dict[str, Any]:
         model, episodes_given = self._model, arguments.get("total_episodes")
@@ -68,6 +72,7 @@ class LongRun:
         model._examples, model._games = None, []
         model._examples_in_use().add(run["examples"].astype(example_type(model._game.n_actions)))
         timesteps, episodes = self._start = run["start"]
+        self._first_weights = run["first_weights"]
         unit, spent = (
             ("total_timesteps", model.num_timesteps - timesteps)
             if episodes_given is None
@@ -75,7 +80,7 @@ class LongRun:
         )
         if spent >= total:
             warnings.warn(f"The run in {self._path} is finished. To go on, raise {unit}.", stacklevel=5)
-        elif model.verbose:
+        else:
             print(f"Going on with the run in {self._path}, at timestep {model.num_timesteps:,}.")
         return arguments | {unit: max(total - spent, 0), "reset_num_timesteps": False}
 
@@ -89,6 +94,7 @@ class LongRun:
         self._start = self._start or [model.num_timesteps, model._episode_num]
         vars(model)[RUN] = {
             "start": self._start,
+            "first_weights": self._first_weights,
             "examples": model._examples_in_use().latest(model._n_in_use),
         }
         try:
@@ -99,7 +105,7 @@ class LongRun:
         self._saved_at = time.monotonic()
 
     def _check(self, saved: AlphaZero) -> None:
-        model, remedy = self._model, "Give this run another checkpoint, or delete that file."
+        model, remedy = self._model, "To begin a new run, name another checkpoint."
         if RUN not in vars(saved):
             raise CheckpointError(f"{self._path} was written by save(), and holds no run. {remedy}")
         for name in ("_game_name", *argument_names(type(model))):
@@ -107,10 +113,13 @@ class LongRun:
             if name not in _MAY_CHANGE and _comparable(theirs) != _comparable(ours):
                 raise CheckpointError(
                     f"The run in {self._path} has {name.strip('_')}={theirs!r}, and this agent {ours!r}. "
-                    + remedy
+                    + f"To go on, use the run's value. {remedy}"
                 )
-        if model._n_updates > saved._n_updates:
-            raise CheckpointError(f"This agent has learned more than the run in {self._path}. {remedy}")
+        known = (model._new_weights, vars(saved)[RUN]["first_weights"], fingerprint_of(saved.policy))
+        if self._first_weights not in known:
+            raise CheckpointError(
+                f"This agent has learned what the run in {self._path} would replace. {remedy}"
+            )
 
 
 def _comparable(setting: Any) -> Any:

@@ -1,6 +1,8 @@
 """The networks of AlphaGo and AlphaZero. Per second on a CPU, plain layers learn more than convolutions."""
 
 import copy
+import hashlib
+import math
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
@@ -90,8 +92,19 @@ class Evaluator:
 
     def __call__(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         with torch.inference_mode():
-            outputs = self._network(torch.from_numpy(inputs).to(self._example))
-            return outputs.to("cpu", torch.float32).numpy()  # type: ignore[no-any-return]
+            outputs = (
+                self._network(torch.from_numpy(inputs).to(self._example)).to("cpu", torch.float32).numpy()
+            )
+        if not math.isfinite(outputs.sum()):
+            cause = "weights are" if np.isfinite(inputs).all() else "inputs, from the game's features(), are"
+            raise FloatingPointError(f"The network's {cause} not all finite.")
+        return outputs  # type: ignore[no-any-return]
+
+
+def fingerprint_of(network: nn.Module) -> str:
+    return hashlib.sha256(
+        nn.utils.parameters_to_vector(network.parameters()).numpy(force=True).data
+    ).hexdigest()
 
 
 @cache

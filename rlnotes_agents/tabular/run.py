@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cache
 from operator import attrgetter, is_
 from typing import TYPE_CHECKING, Any
 
@@ -12,17 +13,17 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.compiling import read_only
+from rlnotes_agents.common.compiling import inlined, read_only
 from rlnotes_agents.common.pacing import Pacer
-from rlnotes_agents.common.user_code import Compilable, compilable
-from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, Step
+from rlnotes_agents.common.user_code import Compilable, CompileError, compilable
+from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Step
 from rlnotes_agents.tabular.starts import NO_STARTS, exploring_starts_of
 from rlnotes_agents.tabular.stepping import Rates
 
 if TYPE_CHECKING:
     from rlnotes_agents.tabular.agent import TabularAgent
 
-_EXAMPLE_STEP = Step(0, Index(0), Index(0), 0.0, Index(0), False, False, 0.0, 0.0, 0.0)
+_EXAMPLE_STEP = Step._make([0, 0, 0, 0.0, 0, False, False, 0.0, 0.0, 0.0])
 
 
 @dataclass
@@ -69,11 +70,22 @@ class Run:
             episodes.next_actions,
             has_masks=True,
         )
+        rule = model._rule()
         self.rule = (
-            Compilable(model._rule(), "plain", is_shipped=False)
+            Compilable(rule, "plain", False)
             if self.is_plain_python
-            else compilable(model._rule(), lambda: (numba.typeof(self.agent), numba.typeof(_EXAMPLE_STEP)))
+            else compilable(rule, self._argument_types)
         )
+        if not self.rule.is_shipped:
+            self.rule = _with_signed_indices(self.rule)
+
+    def _argument_types(self) -> tuple[Any, Any]:
+        for method, given in (("rule_settings", self.agent.settings), ("rule_memory", self.agent.memory)):
+            if not _is_plain_data(given):
+                raise CompileError(
+                    f"{method}() must return a tuple of numbers or arrays, not {given!r:.200}."
+                )
+        return numba.typeof(self.agent), numba.typeof(_EXAMPLE_STEP)
 
     def call_back(self, step_locals: dict[str, Any]) -> bool:
         """Show the callbacks a step, and take up any setting that they change. False if they say to stop."""
@@ -86,3 +98,22 @@ class Run:
             self.model._check_settings()
             self.resume(self.episodes)
         return bool(going_on)
+
+
+@cache
+def _with_signed_indices(rule: Compilable) -> Compilable:
+    """Our own are unsigned, for speed. In a user's arithmetic, their differences would wrap around."""
+    update = rule.function
+
+    def signed(agent: Agent, step: Any) -> None:
+        env, state, action, reward, next_state, terminated, truncated, alpha, epsilon, learning_rate = step
+        s, a, after = np.int64(state), np.int64(action), np.int64(next_state)
+        update(agent, Step(env, s, a, reward, after, terminated, truncated, alpha, epsilon, learning_rate))  # type: ignore[arg-type]
+
+    return rule._replace(function=inlined(signed))
+
+
+def _is_plain_data(given: Any) -> bool:
+    if isinstance(given, tuple):
+        return all(map(_is_plain_data, given))
+    return not isinstance(given, list | dict | set)

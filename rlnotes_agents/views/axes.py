@@ -102,6 +102,12 @@ def draw_map(
         )
     if longest <= LONGEST_WITH_WORDS:
         _name_cells(ax, "".join(grid.rows), width)
+    else:
+        for kind, marker, fill in ((b"S", "s", palette.START), (b"G", "*", palette.GOLD)):
+            ys, xs = np.divmod(np.flatnonzero(letters == kind), width)
+            ax.scatter(
+                xs, ys, 90, color=colour(fill), marker=marker, edgecolors="black", clip_on=False, zorder=3
+            )
     if longest <= LONGEST_WITH_NUMBERS and has_wedges and len(grid.moves) <= 4:
         for (index, action), value in np.ndenumerate(values):
             move = grid.moves[action]

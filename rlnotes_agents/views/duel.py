@@ -44,6 +44,7 @@ class Duel:
         self.adviser = opponent if isinstance(opponent, SearchAgent) else MCTS(env=self._env, seed=seed)
         self.moves: list[int] = []
         self.opinion: Opinion | None = None
+        self._illegal_move: int | None = None
 
     @property
     def position(self) -> Position:
@@ -51,7 +52,8 @@ class Duel:
 
     @property
     def is_over(self) -> bool:
-        return self.game.result(*self.position) != ONGOING or len(self.moves) >= self.game.longest_game
+        is_cut_short = self._illegal_move is not None or len(self.moves) >= self.game.longest_game
+        return is_cut_short or self.game.result(*self.position) != ONGOING
 
     @property
     def is_persons_turn(self) -> bool:
@@ -59,6 +61,8 @@ class Duel:
 
     @property
     def status(self) -> str:
+        if self._illegal_move is not None:
+            return f"You win: {self.name} tried the illegal move {self._illegal_move + 1}"
         if not self.is_over:
             return "Your move" if self.is_persons_turn else f"{self.name} is thinking"
         if (result := self.game.result(*self.position)) in (DRAW, ONGOING):
@@ -99,14 +103,15 @@ class Duel:
                 name = reading.kind_of(self._opponent).removeprefix("action ")
                 self.opinion = Opinion(f"How {self.name} chose its last move", action, {name: values})
         if not is_legal(self.game, self.position, action):
-            raise ValueError(f"{self.name} chose move {action + 1}, which is illegal, and so loses.")
-        self.moves.append(action)
+            self._illegal_move = action
+        else:
+            self.moves.append(action)
 
     def undo(self) -> None:
         """Take back the person's last move, and any reply to it."""
         last = len(self.moves) - 1 - self.is_persons_turn
         if last >= 0:
-            self.moves, self.opinion = self.moves[:last], None
+            self.moves, self.opinion, self._illegal_move = self.moves[:last], None, None
 
     def hint(self) -> int | None:
         if self.is_over:
@@ -116,6 +121,7 @@ class Duel:
 
     def restart(self, person_begins: bool) -> None:
         self.moves, self.opinion, self.person_begins = [], None, person_begins
+        self._illegal_move = None
 
     def _searched(self, heading: str) -> Opinion:
         return opinion_of(
@@ -143,7 +149,7 @@ def rows_of(opinion: Opinion, most: int) -> list[tuple[int, list[str]]]:
         (
             action,
             [
-                "" if np.isnan(each[action]) else formats[name].format(each[action] + 0.0)
+                "" if np.isnan(each[action]) else formats[name].format(round(each[action], 2) + 0.0)
                 for name, each in opinion.columns.items()
             ],
         )

@@ -38,6 +38,7 @@ _RETURNS = {
 class Equation(NamedTuple):
     rule: str
     numbers: str
+    pair: tuple[int, int] | None = None
 
 
 class Before(NamedTuple):
@@ -91,11 +92,12 @@ def equation_of(model: TabularAgent, before: Before, step: dict[str, Any]) -> Eq
             f"δ = {rule} − Q(s,a), and each Q += α·δ·trace",
             f"δ = {numbers} − {_term(old)} = {_text(target - old)}, "
             f"and {_pair(s, a)} is now {_text(agent.q[s, a])}",
+            (s, a),
         )
     rule = f"Q(s,a) += α·({rule} − Q(s,a))" + (
         f", also on {model.planning_steps} remembered steps" if isinstance(model, DynaQ) else ""
     )
-    return Equation(rule, _filled_in(s, a, old, alpha, numbers, old + alpha * (target - old)))
+    return Equation(rule, _filled_in(s, a, old, alpha, numbers, old + alpha * (target - old)), (s, a))
 
 
 def change_between(earlier: Before, later: Before) -> Equation | None:
@@ -108,7 +110,9 @@ def change_between(earlier: Before, later: Before) -> Equation | None:
 
 
 def _plain_change(s: int, a: int, old: float, new: float) -> Equation:
-    return Equation("The largest recent change", f"{_pair(s, a)} went from {_text(old)} to {_text(new)}")
+    return Equation(
+        "The largest recent change", f"{_pair(s, a)} went from {_text(old)} to {_text(new)}", (s, a)
+    )
 
 
 def first_of(observations: Any) -> Any:
@@ -131,6 +135,7 @@ def _from_change(model: TabularAgent, agent: Agent, before: Before) -> Equation 
     return Equation(
         f"Q(s,a) += α·(G − Q(s,a)), where {remark}",
         _filled_in(s, a, old, alpha, _text(old + (new - old) / alpha), new),
+        (s, a),
     )
 
 

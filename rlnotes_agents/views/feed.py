@@ -66,6 +66,7 @@ class Feed(PacedCallback):
 
     def _on_training_start(self) -> None:
         self.name, self.is_finished = self.name or type(self.model).__name__, False
+        self.equation = None
         self._points = [point for point in self._points if point[0] <= self.model.num_timesteps]
         self.observations = self.model._last_obs
         self._begin_turn()

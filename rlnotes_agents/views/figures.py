@@ -48,6 +48,8 @@ def plot_curves(models: Any, *, ax: Axes | None = None) -> Figure:
         models.items() if isinstance(models, Mapping) else [(type(each).__name__, each) for each in listed]
     )
     curves = [(str(name), _curve_of(model)) for name, model in named]
+    if not curves:
+        raise ValueError("plot_curves() needs at least one agent.")
     ax = ax or new_axes(7, 4)
     for index, (name, (timesteps, returns)) in enumerate(curves):
         ax.plot(

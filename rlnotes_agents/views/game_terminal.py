@@ -13,7 +13,10 @@ def play_in_terminal(duel: Duel) -> None:
     while True:
         if not (duel.is_persons_turn or duel.is_over):
             duel.reply()
-            print(_table(duel.opinion) + f"{duel.name} plays {duel.moves[-1] + 1}.")
+            print(
+                _table(duel.opinion)
+                + (f"{duel.name} plays {duel.moves[-1] + 1}." if duel.is_persons_turn else "")
+            )
         print(f"\n{_board(duel)}")
         try:
             typed = input(f"{duel.status}{'. Type n, u or q' * duel.is_over}: ").strip().lower()

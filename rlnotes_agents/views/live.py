@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rlnotes_agents.planning.agent import UnboundedError
 from rlnotes_agents.views import movies
 from rlnotes_agents.views.episodes import SECONDS_ON_LAST_FRAME
+from rlnotes_agents.views.equations import Equation
 from rlnotes_agents.views.feed import Feed, Turn
 from rlnotes_agents.views.relay import Runner, runners_for
 from rlnotes_envs.checks import flag, number, whole_number
@@ -113,17 +115,26 @@ def record_learning(
 
 def _play_a_frame(studio: Studio, runners: list[Runner], total: int, hold: bool) -> bool:
     running = [runner for runner in runners if runner.is_running]
+    n_edits = studio.n_edits
     turn = studio.next_turn() if running else None
     if turn is None and (running or not (studio.show() and hold)):
         return False
     for runner in runners:
-        if studio.was_edited and not runner.is_running:
+        if studio.n_edits > n_edits and not runner.is_running:
             runner.start(total, reset_num_timesteps=False)
-    studio.was_edited = False
     for index, runner in enumerate(running):
         assert turn is not None
         now = time.perf_counter()
-        runner.take_turn(Turn(turn.steps, now + (turn.deadline - now) / (len(running) - index)))
+        try:
+            runner.take_turn(Turn(turn.steps, now + (turn.deadline - now) / (len(running) - index)))
+        except UnboundedError:
+            if not studio.n_edits:
+                raise
+            # The map may be half drawn.
+            runner.feed.is_finished = True
+            runner.feed.equation = Equation(
+                "On this map, the values at γ = 1 are not finite.", "Draw on to plan again."
+            )
     return True
 
 

@@ -26,7 +26,7 @@ from rlnotes_envs.rendering.numbers import as_number, colour_range
 from rlnotes_envs.rendering.wedges import Map, WedgeGrid
 
 WEDGES, NUMBERS, ARROWS, TRACES = LAYERS = ("wedges", "numbers", "arrows", "traces")
-HEADING, BELOW_GRID, EQUATION, BARS = 50, 92, 56, 150
+HEADING, BELOW_GRID, EQUATION, BARS, LOW_BARS = 50, 92, 56, 150, 108
 # Asking a network or a search about every cell gets no more than this share of the time.
 READING_SHARE = 0.15
 
@@ -86,20 +86,32 @@ class Panel:
         if NUMBERS in layers and wedges.has_room_for_numbers:
             wedges.draw_numbers(surface, self._values)
         wedges.draw_notes(surface)
+        if pair := feed.equation and feed.equation.pair:
+            pygame.draw.rect(surface, palette.TRACE, wedges.cell(pair[0]).inflate(4, 4), 3)
         if feed.observations is not None:
             wedges.draw_agent(surface, int(feed.observations[0]))
         scale = pygame.Rect(room.left, wedges.area.bottom + 10, room.width, 22)
         is_clipped = np.nanmin(self._values, initial=np.inf) < low
         draw_scale(surface, scale, kind, "≤" * bool(is_clipped) + as_number(low), as_number(high))
-        if feed.traces and TRACES in layers and room.width > 400:
-            label = say(surface, "trace", SMALL, FAINT, midright=scale.midright)
-            pygame.draw.aacircle(surface, palette.TRACE, (label.left - 12, label.centery), 6)
+        right = scale.right
+        if pair:
+            right = say(surface, "s", NORMAL, FAINT, midright=scale.midright).left - 20
+            pygame.draw.rect(surface, palette.TRACE, (right, scale.centery - 7, 14, 14), 2)
+        if feed.traces and TRACES in layers:
+            label = say(surface, "trace", SMALL, FAINT, midright=(right - 10, scale.centery))
+            pygame.draw.aacircle(surface, palette.TRACE, (label.left - 9, label.centery), 5)
         return scale.bottom
 
     def _draw_frame(self, surface: pygame.Surface, room: pygame.Rect) -> int:
         feed, model = self.feed, self.feed.model
-        above = pygame.Rect(room.topleft, (room.width, room.height - BARS - EQUATION))
-        bars = pygame.Rect(room.left, above.bottom + 6, room.width, BARS - 6)
+        height = BARS if room.height > 3 * BARS else LOW_BARS
+        above = pygame.Rect(
+            room.left,
+            room.top - 16,
+            room.width,
+            room.height + 16 - height - EQUATION * hasattr(model, "q_table"),
+        )
+        bars = pygame.Rect(room.left, above.bottom + 6, room.width, height - 6)
         if isinstance(model, Planner):
             values = model.state_values()
             draw_bars(surface, above.union(bars), "The value of each state", values, None)
@@ -156,14 +168,21 @@ class Panel:
 
     def _equation(self) -> Equation | None:
         model = self.feed.model
-        if isinstance(model, Planner):
+        if isinstance(model, Planner) and self.feed.equation is None:
             values = (
                 "V(s) = max Q(s,·)"
                 if isinstance(model, ValueIteration)
                 else "V is the last greedy policy's value"
             )
             return Equation(f"Q(s,a) = Σ p(s',r|s,a)·(r + γ·V(s')), where {values}", "")
-        return self.feed.equation
+        equation = self.feed.equation
+        if equation is None or equation.pair is None or self.wedges is None:
+            return equation
+        state, action = equation.pair
+        in_words = equation.numbers.replace(
+            f"Q({state},{action})", f"Q(s, {self.wedges.grid.moves[action].name})"
+        )
+        return equation._replace(numbers=in_words)
 
 
 def _first_as_batch(observations: Any) -> Any:

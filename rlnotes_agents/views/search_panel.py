@@ -93,7 +93,11 @@ def draw_tree(surface: pygame.Surface, room: pygame.Rect, root: SearchResult, mo
         pygame.draw.rect(
             surface, highlight if is_marked else palette.WALL, box, 1 + is_marked, border_radius=7
         )
-        texts = (str(line[-1] + 1), f"{count:,}", f"{value + 0.0:+.2f}".replace("-", "−") if count else "new")
+        texts = (
+            str(line[-1] + 1),
+            f"{count:,}",
+            f"{round(value, 2) + 0.0:+.2f}".replace("-", "−") if count else "new",
+        )
         for index, (text, size) in enumerate(zip(texts, (25, 18, 18), strict=True)):
             say(
                 surface,

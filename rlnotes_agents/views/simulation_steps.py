@@ -64,7 +64,7 @@ def simulation_steps(agent: Any, game: type[Game], position: Position) -> Iterat
         for step, words in (
             (SELECT, f"By {rule}: move{'s' * (len(line) > 1)} {moves}"),
             (EXPAND, expansion),
-            (SIMULATE, f"{judge} {value + 0.0:+.2f}, for the player who made move {line[-1] + 1}"),
+            (SIMULATE, f"{judge} {round(value, 2) + 0.0:+.2f}, for the player who made move {line[-1] + 1}"),
             (BACK_UP, "Each move on the way counts the visit and averages that in, with alternating signs"),
         ):
             yield Moment(number, step, words, line, before, found)

@@ -29,11 +29,13 @@ class Studio:
     def __init__(self, feeds: Sequence[Feed], speed: float) -> None:
         self.window, self.speed = Window("rlnotes: learning", takes_input=True), speed
         self.stage, self.layers, self.brush = Stage(feeds), set(LAYERS), "w"
-        self.is_paused = self.was_edited = False
+        self.is_paused, self.n_edits = False, 0
         self.n_frames = self._steps_asked = 0
         self._credit, self._started = 0.0, time.perf_counter()
         self._stroke: str | None = None
-        self._grids = [env for feed in feeds for env in _editable(feed)] if all(map(_editable, feeds)) else []
+        grids = [env for feed in feeds for env in _editable(feed)]
+        # One stroke draws on all the maps, so they must be the same.
+        self._grids = grids if all(map(_editable, feeds)) and len({env.rows for env in grids}) == 1 else []
 
     def next_turn(self) -> Turn | None:
         """Show frames until some steps are due. None once the window is closed."""
@@ -56,7 +58,7 @@ class Studio:
         before, self._started = self._started, time.perf_counter()
         for given in self.window.take_input():
             self._answer(given)
-        if not self.is_paused:
+        if not (self.is_paused or self._are_finished()):
             self._credit += self.speed * min(self._started - before, 0.25)
         surface, side = self.stage.draw(self.layers), self.stage.side
         say(surface, self._status(), NORMAL, room=side.width, bottomleft=(side.left, side.bottom - 22))
@@ -68,8 +70,11 @@ class Studio:
         self.n_frames += 1
         return not self.window.closed
 
+    def _are_finished(self) -> bool:
+        return all(feed.is_finished for feed in self.stage.feeds)
+
     def _status(self) -> str:
-        if all(feed.is_finished for feed in self.stage.feeds):
+        if self._are_finished():
             return "Finished" + ". Draw on the map to go on" * bool(self._grids)
         speed = (
             "Full speed"
@@ -141,7 +146,7 @@ class Studio:
                 env.set_cell(state, self._stroke)
             for feed in self.stage.feeds:
                 getattr(feed.model, "notice_new_task", lambda: None)()
-            self.was_edited = True
+            self.n_edits += 1
 
 
 def _editable(feed: Feed) -> list[GridEnv]:

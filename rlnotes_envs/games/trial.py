@@ -5,6 +5,8 @@ from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from rlnotes_envs.games.positions import START, actions_of, after, board_of, remembered
 from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, WIN, Game, Symmetry
 
@@ -90,3 +92,20 @@ def try_symmetries(game: type[Game]) -> None:
                 )
                 if not is_same or game.result(*image) != game.result(*position):
                     raise ValueError(f"{name} is no symmetry: the game {moves} and its image go differently.")
+
+
+def try_features(game: type[Game]) -> None:
+    chooser, position = random.Random(0), START
+    for _ in range(game.longest_game):
+        call, out = f"{game.__name__}.features{position}", np.zeros(game.n_features, np.float32)
+        try:
+            game.features(*position, out)
+        except IndexError as error:
+            raise IndexError(
+                f"{call} failed: {error}. It has room for n_features={game.n_features}."
+            ) from None
+        if not np.isfinite(out).all():
+            raise ValueError(f"{call} must give finite numbers, not {out}.")
+        position = after(game, position, chooser.choice(actions_of(game, position)))
+        if game.result(*position) != ONGOING:
+            return

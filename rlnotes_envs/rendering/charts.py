@@ -85,7 +85,7 @@ def draw_bars(
     more = f" (the first {MOST_BARS} of {len(values):,})" if len(values) > MOST_BARS else ""
     say(surface, title + more, SMALL, room=room.width, topleft=room.topleft)
     values = values[:MOST_BARS]
-    plot = pygame.Rect(room.left, room.top + 44, room.width, room.height - 86)
+    plot = pygame.Rect(room.left, room.top + 38, room.width, room.height - 74)
     low, high = np.nanmin([*values, 0]), np.nanmax([*values, 0])
     scale, width = plot.height / ((high - low) or 1), min(plot.width / len(values), 110)
     zero, every = plot.top + high * scale if high > low else plot.bottom, int(-(-36 // width))

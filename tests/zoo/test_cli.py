@@ -195,3 +195,23 @@ def test_an_error_is_one_line_and_leaves_nothing_behind(words, message, no_displ
     assert line.startswith("Error: ")
     assert message in line
     assert [path.name for path in Path().iterdir()] == ["notes.zip"]
+
+
+def test_a_name_means_a_run_on_that_very_task():
+    Path("map.txt").write_text("S.G")
+    plain = as_json("train sarsa gridworld --steps 10")["run"]
+    slippery = as_json("train sarsa gridworld --steps 10 --env-set slip=0.5")["run"]
+    as_json("train sarsa map.txt --steps 10")
+    assert (
+        as_json("evaluate sarsa gridworld")["source"]
+        == as_json("train sarsa gridworld --resume --steps 20")["run"]
+        == plain
+    )
+    assert as_json("evaluate sarsa gridworld --env-set slip=0.5")["source"] == slippery
+    as_json("train valueiteration frozenlake --env-set is_slippery=false")
+    assert as_json("evaluate valueiteration frozenlake --env-set is_slippery=true")["regret"] == 0
+
+
+def test_a_normalised_agent_is_not_scored_without_its_means():
+    Path(as_json("train dqn cartpole --steps 5 --set normalize=true")["run"], "model.zip").rename("alone.zip")
+    assert "normalised" in run("evaluate alone.zip cartpole").output

@@ -23,6 +23,7 @@ class OneLineErrors(TyperGroup):
             if os.environ.get("RLNOTES_TRACEBACK"):
                 raise
             words = error.format_message() if hasattr(error, "format_message") else str(error)
+            words = words.partition(" was raised from the environment creator")[0]  # gym.make adds this.
             typer.echo(f"Error: {' '.join(words.split()) or type(error).__name__}", err=True)
             sys.exit(getattr(error, "exit_code", 1))
 

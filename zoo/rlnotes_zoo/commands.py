@@ -22,6 +22,7 @@ Pairs = list[str] | None
 Report = tuple[dict[str, Any], str]
 """For scripts, and for people."""
 USUAL_EPISODES, STEPS_A_SECOND, SWEEPS_A_SECOND = 100, 60, 4
+SIMPLE_PLAYERS = ("random", "perfect")
 RECORDED_SHARE = 0.05
 
 
@@ -36,11 +37,11 @@ def train(
     resume: bool,
 ) -> Report:
     if resume:
-        if pairs or env_pairs or seed is not None:
+        if pairs or seed is not None or out or (env_pairs and env is None):
             raise ValueError(
-                "A run goes on with its own settings and seed. With --resume, only --steps can change."
+                "--resume takes a run's folder, or an agent and its environment. Only --steps can change."
             )
-        training = Training.resumed(_run_to_resume(agent, env, out), steps)
+        training = Training.resumed(_run_to_resume(agent, env, env_pairs), steps)
     elif env is None:
         raise ValueError("Name an agent and an environment, as in: rlnotes train sarsa cliffwalk")
     else:
@@ -56,7 +57,7 @@ def train(
     lines = [f"{recipe.agent} has had {steps_taken} on {recipe.env_id}. It took {results['seconds']:.3g} s."]
     if (recent := training.model.ep_info_buffer) and not recipe.agent.startswith("Alpha"):
         mean = results["training_return"] = sum(info["r"] for info in recent) / len(recent)
-        lines.append(f"Its last {len(recent)} episodes returned {mean:.4g} on average, while exploring.")
+        lines.append(f"Its latest episodes returned {mean:.4g} on average, while exploring.")
     lines.append(f"The run is in {folder}. Next: rlnotes evaluate {folder}")
     return results, "\n".join(lines)
 
@@ -154,7 +155,12 @@ def play(
     env_id, env_settings = environment_named(env_name)
     env = gym.make(env_id, **env_settings | read_pairs("--env-set", env_pairs))
     opponent: Any = who and who.lower()
-    if game_of(env) and opponent not in ("random", "perfect"):
+    is_simple = opponent in SIMPLE_PLAYERS or not game_of(env)
+    if is_simple and pairs:
+        raise ValueError("--set is for an agent, and none plays here.")
+    if not is_simple:
+        if who is not None and not Path(who).expanduser().exists():
+            agent_named(who, OUR_AGENTS + SIMPLE_PLAYERS)
         settings = read_pairs("--set", pairs)
         if who is None and ("AlphaZero", env_id) in all_shipped():
             opponent = load_trained("AlphaZero", env_id, **settings)
@@ -178,12 +184,18 @@ def _recipe(
     return Recipe.tuned(agent, env_id, env_settings | read_pairs("--env-set", env_pairs), settings, seed)
 
 
-def _run_to_resume(who: str, env_name: str | None, out: Path | None) -> RunFolder:
-    if env_name is None or out is not None:
-        return RunFolder(out or Path(who).expanduser())
-    if folder := RunFolder.latest(agent_named(who), *environment_named(env_name)):
+def _run_to_resume(who: str, env_name: str | None, env_pairs: Pairs) -> RunFolder:
+    if env_name is None:
+        return RunFolder(Path(who).expanduser())
+    env_id, env_settings = environment_named(env_name)
+    if folder := RunFolder.latest(
+        agent_named(who), env_id, env_settings | read_pairs("--env-set", env_pairs)
+    ):
         return folder
-    raise ValueError(f"There is no run of {who} on {env_name} in runs/. Leave out --resume to start one.")
+    raise ValueError(
+        f"There is no run of {who} on {env_name} in runs/, with this --env-set. "
+        "Leave out --resume to start one."
+    )
 
 
 def _check_showable(movie: Path | None) -> None:

@@ -10,7 +10,7 @@ from rlnotes_agents.common.checkpoint import agent_in
 from rlnotes_zoo import shipped
 from rlnotes_zoo.names import FAMILIES, agent_named, environment_named, short
 from rlnotes_zoo.recipes import Recipe
-from rlnotes_zoo.run_folder import RunFolder
+from rlnotes_zoo.run_folder import NEEDS_NORMALIZER, RunFolder
 
 NEED_NO_TRAINING = ("MCTS", "Expectimax", *FAMILIES["planning"])
 
@@ -42,8 +42,17 @@ def find(who: str, env_name: str | None, env_settings: dict[str, Any], settings:
         raise ValueError(f"Name the environment too, after {who}.")
     recipe = Recipe(agent, env_id, env_settings, settings, seed=0)
     if is_file:
-        return Found(recipe.agent_class.load(path, recipe.make_env(), **settings), recipe.make_env(), who)
-    if latest := RunFolder.latest(agent, env_id, from_name):
+        loaded = recipe.agent_class.load(path, recipe.make_env(), **settings)
+        if NEEDS_NORMALIZER in vars(loaded):
+            raise ValueError(
+                f"{who} learned from normalised observations. Name its run's folder, which has the means."
+            )
+        return Found(loaded, recipe.make_env(), who)
+    latest = RunFolder.latest(agent, env_id, env_settings)
+    # An agent that has to be trained may also be tried with other settings than it had.
+    if latest := latest or (
+        None if agent in NEED_NO_TRAINING else RunFolder.latest(agent, env_id, from_name)
+    ):
         return _from_run(latest, env_id, env_settings, settings)
     if (agent, env_id) in shipped.all_shipped():
         return Found(
@@ -53,7 +62,7 @@ def find(who: str, env_name: str | None, env_settings: dict[str, Any], settings:
         )
     if agent not in NEED_NO_TRAINING:
         raise ValueError(
-            f"There is no trained {agent} for {env_name}. "
+            f"There is no trained {agent} for {env_name}, with this --env-set or none. "
             f"Make one with: rlnotes train {short(agent)} {env_name}"
         )
     model: Any = recipe.make_agent()

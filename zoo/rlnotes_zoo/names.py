@@ -46,6 +46,8 @@ def short(name: str) -> str:
 def agent_named(name: str, known: Iterable[str] = OUR_AGENTS) -> str:
     agents = {short(agent): agent for agent in known}
     if short(name) not in agents:
+        if name.upper() in SB3_AGENTS:
+            raise ValueError(f"{name} is SB3's own agent, which only `rlnotes watch` takes.")
         raise ValueError(f"There is no agent {name!r}. {_nearest(name, agents)}")
     return agents[short(name)]
 

@@ -63,6 +63,8 @@ class Recipe:
         is_learner = self.agent in FAMILIES["tabular"]
         if is_learner and isinstance(env.observation_space, gym.spaces.Box):
             env = BinObservations(env, self.settings.get("bins", 10))
+        elif "bins" in self.settings:
+            raise ValueError("bins is for training a table on real-valued observations.")
         if (is_learner or "DQN" in self.agent) and isinstance(env.action_space, gym.spaces.Box):
             env = gym.wrappers.DiscretizeAction(env, ACTION_CHOICES)
         return env

@@ -20,6 +20,7 @@ from rlnotes_zoo.recipes import Recipe
 
 RUNS = Path("runs")
 PACKAGES = ("rlnotes", "gymnasium", "stable-baselines3", "torch", "numba", "numpy")
+NEEDS_NORMALIZER = "_needs_normalizer"
 Row = dict[str, float]
 
 
@@ -51,13 +52,11 @@ class RunFolder:
 
     @classmethod
     def latest(cls, agent: str, env_id: str, env_settings: dict[str, Any]) -> "RunFolder | None":
-        """Of this agent on this environment, with these of its settings."""
+        """Of this agent on this environment, with just these settings of it."""
         for path in sorted(RUNS.glob(f"{_stem(agent, env_id)}-*"), key=_number_of, reverse=True):
             if (folder := cls(path)).model_file.exists():
                 recipe = folder.recipe()
-                if recipe.env_id == env_id and all(
-                    recipe.env_settings.get(key) == value for key, value in env_settings.items()
-                ):
+                if (recipe.env_id, recipe.env_settings) == (env_id, json.loads(json.dumps(env_settings))):
                     return folder
         return None
 
@@ -83,9 +82,9 @@ class RunFolder:
         with replacing(self._settings) as draft:
             draft.write_text(json.dumps(asdict(recipe) | {"versions": versions}, indent=2) + "\n", "utf-8")
 
-    def save(self, model: BaseAgent, rows: list[Row], is_finished: bool) -> None:
-        """A replay buffer can be large, so it is kept only until the run is finished."""
+    def save(self, model: BaseAgent, rows: list[Row]) -> None:
         if model._vec_normalize_env:
+            vars(model)[NEEDS_NORMALIZER] = True
             statistics = {
                 f"{name}.{part}": getattr(each, part)
                 for name, each in _statistics(model.env).items()
@@ -94,10 +93,8 @@ class RunFolder:
             with replacing(self._normalizer) as draft:
                 np.savez(draft, **statistics)
         model.save(self.model_file)
-        if hasattr(model, "save_replay_buffer") and not is_finished:
+        if hasattr(model, "save_replay_buffer"):
             model.save_replay_buffer(self._buffer)
-        else:
-            self._buffer.unlink(missing_ok=True)
         with replacing(self._curve) as draft, draft.open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, list({"timesteps": 0} | {name: 0 for row in rows for name in row}))
             writer.writeheader()

@@ -42,7 +42,7 @@ def in_words(score: dict[str, Any]) -> str:
     if score["exact"]:
         rest = ", exactly. Its value is {value:.6g} and the best is {optimal:.6g}: regret {regret:.3g}."
     else:
-        rest = ", with a standard deviation of {std_return:.2g}, over {episodes:,} episodes."
+        rest = ", with a standard deviation of {std_return:.2g}, and n = {episodes:,}."
     return ("Mean return {mean_return:.4g}" + rest).format(**score)
 
 

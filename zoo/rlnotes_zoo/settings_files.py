@@ -29,7 +29,10 @@ def as_arguments(settings: dict[str, Any]) -> dict[str, Any]:
     }
     for name in ("learning_rate", "epsilon"):
         if isinstance(text := arguments.get(name), str) and text.startswith("lin_"):
-            arguments[name] = LinearSchedule(float(text.removeprefix("lin_")), 0, 1)
+            try:
+                arguments[name] = LinearSchedule(float(text.removeprefix("lin_")), 0, 1)
+            except ValueError:
+                raise ValueError(f"A schedule for {name} is like lin_0.1, not {text}.") from None
     if isinstance(source := arguments.get("policy_kwargs"), str):
         try:
             arguments["policy_kwargs"] = _value_of(ast.parse(source, mode="eval").body)

@@ -76,7 +76,7 @@ class Training(KVWriter):
             is_interrupted = True
         seconds = time.perf_counter() - started
         with ctrl_c_deferred():
-            self.folder.save(model, self.rows, is_finished=not is_interrupted)
+            self.folder.save(model, self.rows)
             self.folder.draw_curve(self.recipe, self.rows)
         return {
             "run": str(self.folder.path),
@@ -98,7 +98,7 @@ class Training(KVWriter):
         if time.monotonic() > self._saved_at + SECONDS_BETWEEN_SAVES:
             started = time.monotonic()
             with ctrl_c_deferred():
-                self.folder.save(self.model, self.rows, is_finished=False)
+                self.folder.save(self.model, self.rows)
             self._saved_at = time.monotonic() + 20 * (time.monotonic() - started)
 
     def close(self) -> None:

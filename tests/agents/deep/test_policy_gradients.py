@@ -202,3 +202,8 @@ def test_the_weights_of_sb3s_a2c_can_be_taken_over():
     model.set_parameters("stock")
     torch.testing.assert_close(model.policy.state_dict(), stock.policy.state_dict())
     assert model.learn(10)._n_updates == 1
+
+
+def test_reinforce_finds_the_short_corridors_random_policy():
+    model = REINFORCE(env="rlnotes/ShortCorridor-v0", seed=0).learn(30_000)
+    assert model.action_probabilities(0)[1] == pytest.approx(0.59, abs=0.05)

@@ -172,3 +172,31 @@ def test_the_best_average_reward_is_that_of_the_best_loop():
 def test_a_wrong_policy_is_named(policy, message):
     with pytest.raises(ValueError, match=message):
         policy_values(MAZE, policy, 0.9)
+
+
+def test_noisy_evaluation_comes_to_an_end_among_many_ties():
+    model = PolicyIteration(env="rlnotes/Gambler-v0", gamma=1, evaluation="monte_carlo", seed=0).learn(100)
+    assert model.has_converged
+    assert evaluate_exact(model).regret < 0.03
+
+
+def test_values_that_fall_to_zero_converge():
+    env = gym.make(GRID, layout="S..G")
+    model = ValueIteration(env=env).learn()
+    env.unwrapped.set_cell(2, "#")
+    # 0.99 to this power is below the tolerance.
+    assert model.learn().num_timesteps < 2600
+    assert model.start_value == pytest.approx(0, abs=1e-8)
+
+
+def test_a_tables_start_is_where_reset_begins():
+    class Later(Coin):
+        def reset(self, *, seed=None, options=None):
+            return 1, {}
+
+        def step(self, action):
+            return 1, 3, False, False, {}
+
+    env = Later()
+    env.P[1] = {0: [(1, 1, 3, False)]}
+    assert best_average_reward(env) == pytest.approx(3)

@@ -123,6 +123,7 @@ def test_wrong_symmetries_and_features_are_refused():
         ({"symmetries": [Symmetry(range(12)[::-1], range(12)[::-1])]}, "is no symmetry"),
         ({"symmetries": [Symmetry(range(5), range(12))]}, "each of the 12 cells"),
         ({"n_features": 2}, "both features"),
+        ({"n_features": 1, "features": staticmethod(lambda mine, theirs, out: out.fill(np.nan))}, "finite"),
     ):
         with pytest.raises((ValueError, TypeError), match=message):
             AlphaZero(env=GameEnv(type("Odd", (Chomp,), members)))
@@ -246,12 +247,12 @@ def interrupt_at(timestep, error=KeyboardInterrupt):
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
 def test_the_same_call_goes_on_with_an_interrupted_run(error):
     with pytest.raises(error):
-        small(AlphaZero).learn(1000, interrupt_at(555, error), checkpoint="run", checkpoint_seconds=0)
+        small(AlphaZero).learn(1000, interrupt_at(555, error), checkpoint="run")
     saved = AlphaZero.load("run")
     recorder = Recorder(lambda callback: (callback.num_timesteps, callback.model._current_progress_remaining))
     model = small(AlphaZero)
     model.learn(1000, recorder, checkpoint="run")
-    assert saved.num_timesteps == (555 if error is KeyboardInterrupt else 550)
+    assert saved.num_timesteps == 555
     assert [step for step, _ in recorder.seen] == list(range(saved.num_timesteps + 1, 1001))
     assert [left for _, left in recorder.seen] == pytest.approx(
         [1 - step / 1000 for step, _ in recorder.seen]
@@ -265,14 +266,24 @@ def test_the_same_call_goes_on_with_an_interrupted_run(error):
     assert small(AlphaZero).learn(1200, checkpoint="run").num_timesteps == 1200
 
 
+def test_a_run_saves_itself_as_it_goes():
+    def saved_timesteps(callback):
+        return callback.num_timesteps == 555 and AlphaZero.load("run").num_timesteps
+
+    recorder = Recorder(saved_timesteps)
+    small(AlphaZero).learn(1000, recorder, checkpoint="run", checkpoint_seconds=0)
+    assert max(recorder.seen) == 550
+
+
 def test_a_run_overwrites_nothing_that_is_not_its_own():
     small(AlphaZero).learn(200, checkpoint="run").save("plain")
-    ahead = small(AlphaZero).learn(900)
+    ahead = small(AlphaZero)
+    ahead.set_parameters(small(AlphaZero).learn(100).get_parameters())
     before = [os.stat(name).st_mtime_ns for name in ("run.zip", "plain.zip")]  # noqa: PTH116
     for model, path, message in (
         (small(AlphaZero), "plain", "holds no run"),
         (small(AlphaZero, reuse=2), "run", "reuse=6, and this agent 2"),
-        (ahead, "run", "has learned more"),
+        (ahead, "run", "would replace"),
     ):
         with pytest.raises(CheckpointError, match=message):
             model.learn(400, checkpoint=path)

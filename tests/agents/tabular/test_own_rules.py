@@ -92,3 +92,23 @@ def test_uncompiled_a_rule_is_ordinary_python():
     seen = []
     agent_with(lambda agent, step: seen.append(step._asdict()), compiled=False).learn(3)
     assert [step["reward"] for step in seen] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_a_difference_of_states_can_be_negative(compiled):
+    def rule(agent, step):
+        agent.q[0, 0] = min(agent.q[0, 0], step.next_state - step.state)
+
+    assert agent_with(rule, epsilon=1, compiled=compiled).learn(200).q_table[0, 0] == -4
+
+
+def test_an_index_given_to_a_helper_is_checked_too():
+    with pytest.raises(IndexError):
+        agent_with(lambda agent, step: best_value(agent, step.next_state + 16)).learn(10)
+
+
+def test_settings_that_cannot_be_compiled_are_named():
+    model = agent_with(lambda agent, step: None)
+    model.rule_settings = lambda: {"caution": 1}
+    with pytest.raises(TypeError, match=r"rule_settings\(\) must return a tuple"):
+        model.learn(1)

@@ -219,3 +219,30 @@ def test_undo_gives_the_person_the_move():
     duel.reply()
     duel.undo()
     assert duel.moves == [0]
+
+
+def test_an_opponents_illegal_move_loses():
+    duel = Duel(TicTacToe, lambda board: 4, person_begins=True, seed=0)
+    duel.play(4)
+    duel.reply()
+    assert duel.is_over
+    assert duel.status.startswith("You win")
+    duel.undo()
+    assert (duel.moves, duel.status) == ([], "Your move")
+
+
+def test_a_half_drawn_map_stops_only_the_planner_and_only_until_the_next_stroke(quick_window, monkeypatch):
+    model = PolicyIteration(env=gym.make(GRID, layout="S.G", step_reward=-1, goal_reward=-1), gamma=1)
+    strokes, show = iter([("w", 2), ("g", 1)]), Studio.show
+
+    def draw_when_finished(studio):
+        if studio.stage.feeds[0].is_finished:
+            if (stroke := next(strokes, None)) is None:
+                return False
+            studio.brush = stroke[0]
+            studio._answer(Input("click", studio.stage.panels[0].wedges.cell(stroke[1]).center))
+        return show(studio)
+
+    monkeypatch.setattr(Studio, "show", draw_when_finished)
+    watch_learning(model, 100, speed=None)
+    assert model.state_values()[0] == -1
