@@ -27,6 +27,8 @@ Row = dict[str, float]
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.model_file = path, path / "model.zip"
+        self.self_play_file = path / "self_play.zip"
+        """AlphaZero's own checkpoint, with its examples. It is never older than the model's."""
         self._settings, self._curve = path / "settings.json", path / "curve.csv"
         self._buffer, self._normalizer = path / "replay_buffer.zip", path / "normalizer.npz"
 
@@ -107,7 +109,8 @@ class RunFolder:
                 for key, values in saved.items():
                     name, _, part = key.rpartition(".")
                     setattr(statistics[name], part, values)
-        model = recipe.agent_class.load(self.model_file, venv, **settings)
+        file = self.self_play_file if to_go_on and self.self_play_file.exists() else self.model_file
+        model = recipe.agent_class.load(file, venv, **settings)
         if to_go_on and self._buffer.exists():
             model.load_replay_buffer(self._buffer)
         return model  # type: ignore[no-any-return]

@@ -58,8 +58,8 @@ class Training(KVWriter):
         interval = 10 if isinstance(model, TableAgent) and not isinstance(model, Planner) else 1
         arguments = {"total_timesteps": total - model.num_timesteps, "reset_num_timesteps": False}
         if isinstance(model, AlphaZero):
-            # Its own file also holds its examples, and counts the whole run.
-            examples = self.folder.path / "self_play.zip"
+            # With that file, the total is the whole run's.
+            examples = self.folder.self_play_file
             arguments |= {"checkpoint": examples} | ({"total_timesteps": total} if examples.exists() else {})
         elif isinstance(model, ValueIteration) and model.in_place is None:
             # The usual number of steps stands for no limit.
