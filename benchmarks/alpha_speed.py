@@ -60,7 +60,7 @@ def mctx_search(model, openings, n_simulations):
         root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states)
         options = {
             "invalid_actions": ~states.legal_action_mask,
-            "dirichlet_fraction": 0,
+            "dirichlet_fraction": 0.0,
             "pb_c_init": EXPLORATION,
         }
         return mctx.muzero_policy((), jax.random.key(seed), root, after, n_simulations, **options).action

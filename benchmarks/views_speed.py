@@ -17,6 +17,7 @@ from benchmarks.planning_speed import GRID, walled_map
 from rlnotes_agents import DQN, LiveView, QLearning, SarsaLambda
 from rlnotes_envs.rendering.window import has_display
 from rlnotes_zoo.cli import app
+from rlnotes_zoo.settings_files import as_arguments, tuned_settings
 
 
 @case
@@ -59,7 +60,7 @@ def command_line():
             subprocess.run, [Path(sys.executable).with_name("rlnotes"), word], capture_output=True, check=True
         )
         yield at_most(f"rlnotes {word}", 1 / rates(lambda seed, command=command: (command, 1))[0], 0.5, " s")
-    for agent_class, env_id, steps in ((QLearning, "rlnotes/CliffWalk-v0", 3e8), (DQN, "CartPole-v1", 2e4)):
+    for agent_class, env_id, steps in ((QLearning, "rlnotes/CliffWalk-v0", 3e8), (DQN, "CartPole-v1", 5e4)):
         with tempfile.TemporaryDirectory() as folder:
 
             def by_command(seed, words=(agent_class.__name__, env_id, f"--steps={steps}"), folder=folder):
@@ -75,7 +76,8 @@ def command_line():
                 return work, 1
 
             def by_python(seed, agent_class=agent_class, env_id=env_id, steps=steps):
-                return lambda: agent_class(env=env_id, seed=seed).learn(steps), 1
+                settings = as_arguments(tuned_settings(agent_class.__name__, env_id, is_required=False))
+                return lambda: agent_class(env=env_id, seed=seed, **settings).learn(steps), 1
 
             command, python = rates(by_command, by_python, rounds=3)
         title = f"train adds to {agent_class.__name__}'s {1 / python:.1f} s"

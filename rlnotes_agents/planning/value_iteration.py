@@ -7,6 +7,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 from rlnotes_agents.common.bellman import Sweeps, optimal_actions
 from rlnotes_agents.common.budget import UNLIMITED
 from rlnotes_agents.common.chains import always_ends
+from rlnotes_agents.common.greedy import legal_values
 from rlnotes_agents.planning.agent import Planner, undiscounted_action_values
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import flag, number
@@ -40,7 +41,10 @@ class ValueIteration(Planner):
 
     def _sweeps(self, mdp: FiniteMDP) -> Iterator[bool]:
         in_place = self._total_timesteps >= UNLIMITED if self.in_place is None else self.in_place
-        sweeps = Sweeps(mdp, self.state_values(), in_place, self.q_table)
+        values = self.state_values()
+        if in_place and self.gamma < 1 and not values.any():
+            values += _least_value(mdp, self.gamma)
+        sweeps = Sweeps(mdp, values, in_place, self.q_table)
         for number_done in count(1):
             is_moving = sweeps.sweep(float(self.gamma), float(self.tolerance))
             if self.gamma == 1 and (
@@ -56,3 +60,8 @@ class ValueIteration(Planner):
         number("tolerance", self.tolerance, 1e-14, 1)
         if self.in_place is not None:
             flag("in_place", self.in_place)
+
+
+def _least_value(mdp: FiniteMDP, gamma: float) -> float:
+    """No V* is lower. From below, good news crosses a map in a few sweeps; from above, it waits for γ."""
+    return float(min(legal_values(mdp.expected_rewards, mdp.legal).max(axis=1).min(), 0) / (1 - gamma))
