@@ -61,7 +61,7 @@ def live_view():
 
 def game():
     window = GameWindow(Duel(ConnectFour, load_trained("AlphaZero", "rlnotes/ConnectFour-v0"), True, seed=0))
-    for key in "4435":
+    for key in "434":
         window.answer(Input(key))
         window.duel.reply()
     save(Image.fromarray(as_frame(window.draw())), "play.png")

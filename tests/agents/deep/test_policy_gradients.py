@@ -165,9 +165,9 @@ def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task(agent_class):
     assert isinstance(model, OnPolicyAlgorithm)
     for _ in range(20):
         before = model.policy.parameters_to_vector()
-        assert not np.array_equal(
-            model.learn(400, reset_num_timesteps=False).policy.parameters_to_vector(), before
-        )
+        after = model.learn(400, reset_num_timesteps=False).policy.parameters_to_vector()
+        # Once every episode is the best one and the baseline is exact, no gradient is left.
+        assert not np.array_equal(after, before) or set(model.history.lengths[-80:]) == {5}
     assert evaluate_exact(model).regret == 0
 
 

@@ -33,6 +33,8 @@ def person(monkeypatch):
     pygame.display.quit()
     monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
     monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
+    # SDL would drop a click that comes just as the window gets the focus.
+    monkeypatch.setenv("SDL_MOUSE_FOCUS_CLICKTHROUGH", "1")
 
     def run(words, view_class, work):
         views, build = [], view_class.__init__
