@@ -101,7 +101,8 @@ def draw_bars(
         bar = (middle - 0.35 * width, min(zero, end), max(0.7 * width, 1), max(abs(zero - end), 1))
         surface.fill(palette.AGENT if index == marked else palette.TRAIL, bar)
         if width >= 36 or index == (tallest if marked is None else marked):
-            side: Any = {"midbottom": (middle, end)} if value >= 0 else {"midtop": (middle, end + 3)}
+            inset = min(max(middle, plot.left + 20), plot.right - 20)
+            side: Any = {"midbottom": (inset, end)} if value >= 0 else {"midtop": (inset, end + 3)}
             say(surface, as_number(value, 4 if width > 70 else 2), SMALL, room=max(width - 2, 40), **side)
 
 
