@@ -103,8 +103,8 @@ def draw_map(
     if longest <= LONGEST_WITH_WORDS:
         _name_cells(ax, "".join(grid.rows), width)
     else:
-        for kind, marker, fill in ((b"S", "s", palette.START), (b"G", "*", palette.GOLD)):
-            ys, xs = np.divmod(np.flatnonzero(letters == kind), width)
+        for code, marker, fill in ((b"S", "s", palette.START), (b"G", "*", palette.GOLD)):
+            ys, xs = np.divmod(np.flatnonzero(letters == code), width)
             ax.scatter(
                 xs, ys, 90, color=colour(fill), marker=marker, edgecolors="black", clip_on=False, zorder=3
             )

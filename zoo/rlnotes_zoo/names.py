@@ -84,6 +84,6 @@ def our_environments() -> list[str]:
 
 def _nearest(name: str, known: dict[str, str]) -> str:
     close = difflib.get_close_matches(short(name), known, n=1) or [
-        each for each in known if short(name) in each
+        each for each in known if name and short(name) in each
     ]
     return f"Did you mean {known[close[0]]}?" if close else "`rlnotes list` shows the names."

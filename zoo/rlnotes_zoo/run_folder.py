@@ -68,7 +68,7 @@ class RunFolder:
         try:
             data = json.loads(self._settings.read_text("utf-8-sig"))
             data.pop("versions", None)
-            recipe = Recipe(**data | {"agent": agent_named(data["agent"])})
+            recipe = Recipe(**data | {"agent": agent_named(str(data.get("agent")))})
             if not (
                 isinstance(recipe.env_id, str)
                 and isinstance(recipe.env_settings, dict)
