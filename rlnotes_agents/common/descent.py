@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -68,12 +68,17 @@ def training(policy: BaseModel, mode: bool = True) -> Iterator[None]:
         policy.set_training_mode(not mode)
 
 
-@contextmanager
-def threads_for(network: torch.nn.Module) -> Iterator[None]:
+def threads_for(network: torch.nn.Module) -> AbstractContextManager[None]:
     """A small network gains nothing from more threads, and crawls if another process takes one of them."""
+    return torch_threads(1 if is_small(network) else torch.get_num_threads())
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Afterwards the user's setting is back, whoever changed it in between."""
     threads = torch.get_num_threads()
-    if is_small(network):
-        torch.set_num_threads(1)
+    if count != threads:
+        torch.set_num_threads(count)
     try:
         yield
     finally:

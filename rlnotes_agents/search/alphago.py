@@ -9,6 +9,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 from torch import nn
 
 from rlnotes_agents.common.budget import Budget, units_spent
+from rlnotes_agents.common.descent import torch_threads
 from rlnotes_agents.search.alphago_stages import (
     Imitation,
     Reinforcement,
@@ -22,7 +23,7 @@ from rlnotes_agents.search.networks import Joined
 from rlnotes_agents.search.puct import Guidance
 from rlnotes_agents.search.rollouts import N_TACTICS, Rollouts, rollouts_with
 from rlnotes_agents.search.tree import MOST_SIMULATIONS
-from rlnotes_agents.search.workers import one_torch_thread, workers
+from rlnotes_agents.search.workers import workers
 from rlnotes_envs.checks import flag, number, whole_number
 from rlnotes_envs.games.positions import read_games
 
@@ -73,7 +74,7 @@ class AlphaGo(NetworkAgent):
         examples = np.zeros(len(moves), example_type(self._game.n_actions))
         examples["position"], examples["action"] = zip(*moves, strict=True)
         epochs, stage = whole_number("epochs", epochs, 1), Imitation(self)
-        with one_torch_thread():
+        with torch_threads(1):
             for epoch in range(epochs):
                 shuffled = self._generator.permutation(examples)
                 stage.teach_rollouts(shuffled)

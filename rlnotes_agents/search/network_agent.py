@@ -18,6 +18,7 @@ from torch import nn
 
 from rlnotes_agents.common.agent import Driver
 from rlnotes_agents.common.budget import Budget
+from rlnotes_agents.common.descent import torch_threads
 from rlnotes_agents.common.greedy import legal_values
 from rlnotes_agents.common.known_tasks import UnknownTaskError, game_of
 from rlnotes_agents.common.pacing import Pacer
@@ -31,7 +32,7 @@ from rlnotes_agents.search.results import SearchResult
 from rlnotes_agents.search.rollouts import Rollouts
 from rlnotes_agents.search.self_play_driver import SelfPlayDriver
 from rlnotes_agents.search.tree import GUIDED_EDGE, MOST_SIMULATIONS, nodes_within
-from rlnotes_agents.search.workers import n_cores, one_torch_thread, side_by_side
+from rlnotes_agents.search.workers import n_cores, side_by_side
 from rlnotes_envs.checks import flag, number, refuse_unknown, whole_number
 
 SIMULATIONS = 600
@@ -136,7 +137,7 @@ class NetworkAgent(SearchAgent):
 
         groups = (questions[start : start + size] for start in range(0, len(questions), size))
         while wave := list(islice(groups, n_cores())):
-            with one_torch_thread():
+            with torch_threads(1):
                 grown = [grow(wave[0])] if len(wave) == 1 else side_by_side(grow, wave, stop)
             while grown:
                 yield from grown.pop(0)
@@ -144,7 +145,7 @@ class NetworkAgent(SearchAgent):
     def _outputs(self, network: nn.Module, observation: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         positions, is_batch = self._positions_of(observation)
         inputs, legal = encoder_of(self._game).inputs_of(np.array(positions, np.int64).reshape(-1, 2))
-        with one_torch_thread():
+        with torch_threads(1):
             outputs = Evaluator(network)(inputs).astype(np.float64)
         return (outputs, legal) if is_batch else (outputs[0], legal[0])
 
@@ -183,7 +184,7 @@ class NetworkAgent(SearchAgent):
 
     @contextmanager
     def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
-        with one_torch_thread(), self._training(budget) as play_round:
+        with self._training(budget) as play_round:
             yield SelfPlayDriver(self, self._game, budget, pacer, play_round)
 
     def _check_settings(self) -> None:

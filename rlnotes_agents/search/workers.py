@@ -11,6 +11,7 @@ import psutil
 import torch
 
 from rlnotes_agents.common.agent import BLOCK_SECONDS
+from rlnotes_agents.common.descent import torch_threads
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -22,19 +23,9 @@ def n_cores() -> int:
 
 
 @contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """Whole searches share out better than single products do."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@contextmanager
 def workers() -> Iterator[ThreadPoolExecutor]:
-    with one_torch_thread(), ThreadPoolExecutor(n_cores(), "rlnotes", torch.set_num_threads, (1,)) as pool:
+    """Torch gets one thread in each, since whole searches share out better than single products do."""
+    with torch_threads(1), ThreadPoolExecutor(n_cores(), "rlnotes", torch.set_num_threads, (1,)) as pool:
         yield pool
 
 

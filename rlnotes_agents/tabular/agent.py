@@ -118,7 +118,7 @@ class TabularAgent(TableAgent):
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         super().set_env(env, force_reset)
-        self._stay_adaptable()
+        self.notice_new_task()
 
     def notice_new_task(self) -> None:
         self._stay_adaptable()

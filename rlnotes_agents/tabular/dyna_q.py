@@ -49,10 +49,6 @@ class DynaQ(TabularAgent):
         self._model = self._model or LearnedModel(self.q_table.shape)
         return self._model.memory
 
-    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
-        super().set_env(env, force_reset)
-        self.notice_new_task()
-
     def notice_new_task(self) -> None:
         super().notice_new_task()
         if self._model:

@@ -12,7 +12,7 @@ from rlnotes_agents.views import reading
 from rlnotes_envs.games import DRAW, ONGOING, WIN, Game
 from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_envs.games.players import Player
-from rlnotes_envs.games.positions import Position, actions_of, board_of, is_legal, replay
+from rlnotes_envs.games.positions import Position, actions_of, board_of, is_legal, mask_of, replay
 
 
 class Opinion(NamedTuple):
@@ -130,7 +130,7 @@ class Duel:
 
 
 def opinion_of(game: type[Game], position: Position, found: SearchResult, heading: str) -> Opinion:
-    legal = np.isin(range(game.n_actions), actions_of(game, position))
+    legal = mask_of(game, position)
     columns = {"visits": found.visits, "value": found.values, "prior": found.priors}
     return Opinion(
         heading, found.action, {name: np.where(legal, each, np.nan) for name, each in columns.items()}, found

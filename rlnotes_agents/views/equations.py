@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.greedy import legal_values
+from rlnotes_agents.common.lanes import unbatched
 from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.double_q_learning import DoubleQLearning
 from rlnotes_agents.tabular.dyna_q import DynaQ
@@ -116,9 +117,7 @@ def _plain_change(s: int, a: int, old: float, new: float) -> Equation:
 
 
 def first_of(observations: Any) -> Any:
-    if isinstance(observations, dict):
-        return {key: part[0] for key, part in observations.items()}
-    return tuple(part[0] for part in observations) if isinstance(observations, tuple) else observations[0]
+    return next(iter(unbatched(observations)))
 
 
 def _from_change(model: TabularAgent, agent: Agent, before: Before) -> Equation | None:

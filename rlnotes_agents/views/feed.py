@@ -17,7 +17,8 @@ from rlnotes_agents.tabular.traces import Traces
 from rlnotes_agents.views.equations import Before, Equation, change_between, equation_of, first_of
 
 MOST_POINTS, MOST_TRACES = 600, 300
-FIRST_STEPS = 100
+# The steps a second that a turn counts on, at least. Its deadline cuts it short if that is too many.
+LEAST_PACE = 10_000
 
 
 class Turn(NamedTuple):
@@ -99,7 +100,7 @@ class Feed(PacedCallback):
         now, taken = time.perf_counter(), self.n_calls - self._first_call
         if taken:
             self._steps_per_second = taken / (now - self._started)
-        in_time = max(self._steps_per_second, FIRST_STEPS * 100) * (self._turn.deadline - now)
+        in_time = max(self._steps_per_second, LEAST_PACE) * (self._turn.deadline - now)
         ahead = int(min(self._turn.steps - taken - 1, in_time))
         self._is_last_step = ahead < 1 or now > self._turn.deadline - 0.001
         self._due = self.n_calls + (1 if self._is_last_step else ahead)

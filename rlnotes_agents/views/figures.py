@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -43,11 +42,8 @@ def plot_curves(models: Any, *, ax: Axes | None = None) -> Figure:
     """
     from rlnotes_agents.views.axes import colour, figure_of, new_axes
 
-    listed = models if isinstance(models, list | tuple) else [models]
-    named = (
-        models.items() if isinstance(models, Mapping) else [(type(each).__name__, each) for each in listed]
-    )
-    curves = [(str(name), _curve_of(model)) for name, model in named]
+    named = reading.captioned_agents(models)
+    curves = [(name, _curve_of(model)) for name, model in named]
     if not curves:
         raise ValueError("plot_curves() needs at least one agent.")
     ax = ax or new_axes(7, 4)

@@ -52,17 +52,12 @@ class GameWindow:
 
     def run(self) -> None:
         try:
-            self.window.show(self.draw())
+            self._show_and_reply()
             while not self.window.closed:
-                if not (self.duel.is_persons_turn or self.duel.is_over):
-                    self.duel.reply()
-                    self.window.show(self.draw())
                 self.window.wait(0.01)
                 for given in self.window.take_input():
                     self.answer(given)
-                    self.window.show(self.draw())
-                    self.duel.reply()
-                    self.window.show(self.draw())
+                    self._show_and_reply()
         finally:
             self.window.close()
 
@@ -126,6 +121,12 @@ class GameWindow:
             KEYS if duel.game.n_actions > 9 else [KEYS[0], (f"1-{duel.game.n_actions}", "move"), *KEYS[1:]],
         )
         return surface
+
+    def _show_and_reply(self) -> None:
+        self.window.show(self.draw())
+        if not (self.duel.is_persons_turn or self.duel.is_over):
+            self.duel.reply()
+            self.window.show(self.draw())
 
     def _play(self, action: int) -> None:
         if not self.duel.play(action):

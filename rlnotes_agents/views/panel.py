@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Collection
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import pygame
 from numpy.typing import NDArray
 
+from rlnotes_agents.common.lanes import batched
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_agents.planning.value_iteration import ValueIteration
 from rlnotes_agents.search.network_agent import NetworkAgent
@@ -125,7 +125,8 @@ class Panel:
                 surface, bars, "Each component of the last action", np.ravel(feed.action).astype(float), None
             )
         elif isinstance(model.action_space, gym.spaces.Discrete) and self._has_choice():
-            values = reading.values_at(model, _first_as_batch(feed.observations), feed.env)[0]
+            shown = batched(model.observation_space, [first_of(feed.observations)])
+            values = reading.values_at(model, shown, feed.env)[0]
             title = f"Each action's {reading.kind_of(model).removeprefix('action ')} here"
             draw_bars(surface, bars, title, values, int(np.nan_to_num(values, nan=-np.inf).argmax()))
         return bars.bottom
@@ -183,14 +184,3 @@ class Panel:
             f"Q({state},{action})", f"Q(s, {self.wedges.grid.moves[action].name})"
         )
         return equation._replace(numbers=in_words)
-
-
-def _first_as_batch(observations: Any) -> Any:
-    first = first_of(observations)
-    if isinstance(first, dict):
-        return {key: np.asarray(part)[None] for key, part in first.items()}
-    return (
-        tuple(np.asarray(part)[None] for part in first)
-        if isinstance(first, tuple)
-        else np.asarray(first)[None]
-    )

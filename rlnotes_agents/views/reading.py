@@ -1,5 +1,6 @@
 """What there is to show of any agent and its environment. Reading it changes neither."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -8,11 +9,12 @@ import torch
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.arrows import map_of
-from rlnotes_agents.common.bellman import Sweeps, as_probabilities, optimal_actions, policy_values
+from rlnotes_agents.common.bellman import Sweeps
 from rlnotes_agents.common.chains import states_reached
 from rlnotes_agents.common.exact import NUMBERS_PER_BATCH
 from rlnotes_agents.common.known_tasks import Env, UnknownTaskError, known_masks, layers, task_of
 from rlnotes_agents.common.predicting import probabilities_of
+from rlnotes_agents.planning.answers import optimal_values
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_envs.games.positions import masks_of
 from rlnotes_envs.grid_model import Move
@@ -26,6 +28,15 @@ MOST_WORK = 200_000_000
 class Grid(NamedTuple):
     rows: tuple[str, ...]
     moves: tuple[Move, ...]
+
+
+def captioned_agents(models: Any) -> list[tuple[str, Any]]:
+    """From an agent, a list of them, or a dict from captions to agents."""
+    if isinstance(models, Mapping):
+        return [(str(name), model) for name, model in models.items()]
+    return [
+        (type(each).__name__, each) for each in (models if isinstance(models, list | tuple) else [models])
+    ]
 
 
 def grid_of(env: Env) -> Grid | None:
@@ -117,6 +128,6 @@ def best_value(env: Env, gamma: float) -> float | None:
         return None
     if mdp.n_states**2 > MOST_WORK:
         return None
-    values = policy_values(mdp, as_probabilities(optimal_actions(mdp, gamma), mdp.n_actions), gamma)
+    values = optimal_values(mdp, gamma)
     value = float(mdp.start[mdp.start_states] @ values[mdp.start_states])
     return value if np.isfinite(value) else None

@@ -2,7 +2,7 @@
 
 import random
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from rlnotes_agents.common.descent import torch_threads
 from rlnotes_agents.common.known_tasks import first_env
 from rlnotes_agents.views.feed import Feed, Turn
+from rlnotes_agents.views.reading import captioned_agents
 
 MOST_AGENTS = 4
 
@@ -19,7 +21,7 @@ MOST_AGENTS = 4
 class Runner:
     """Agents that draw from the global generators get them back as they left them."""
 
-    def __init__(self, model: Any, name: str | None) -> None:
+    def __init__(self, model: Any, name: str) -> None:
         self.model, self.feed = model, Feed(self._wait_for_turn, name)
         self._turns, self._reports = SimpleQueue[Turn | None](), SimpleQueue[BaseException | None]()
         self._thread: threading.Thread | None = None
@@ -71,26 +73,23 @@ class Runner:
 @contextmanager
 def runners_for(models: Any) -> Iterator[list[Runner]]:
     """:param models: An agent, a list of them, or a dict from captions to agents."""
-    named: list[tuple[Any, str | None]]
-    if isinstance(models, Mapping):
-        named = [(model, str(name)) for name, model in models.items()]
-    else:
-        named = [(model, None) for model in (models if isinstance(models, list | tuple) else [models])]
+    named = captioned_agents(models)
     if not 1 <= len(named) <= MOST_AGENTS:
         raise ValueError(f"There is room for 1 to {MOST_AGENTS} agents, not {len(named)}.")
-    for model, _ in named:
+    for _, model in named:
         if not hasattr(model, "learn") or getattr(model, "env", None) is None:
             raise TypeError(f"Expected an agent with an environment, such as Sarsa(env=env), not {model!r}.")
-    cores = [id(first_env(model.env).unwrapped) for model, _ in named]
+    cores = [id(first_env(model.env).unwrapped) for _, model in named]
     if len(set(cores)) < len(cores):
         raise ValueError("Agents that learn side by side each need an environment of their own.")
-    runners, threads = [Runner(model, name) for model, name in named], torch.get_num_threads()
-    try:
-        yield runners
-    finally:
-        for runner in runners:
-            runner.take_turn(None)
-        torch.set_num_threads(threads)
+    runners = [Runner(model, name) for name, model in named]
+    # The runs overlap, so each may put back a count of threads that another had set.
+    with torch_threads(torch.get_num_threads()):
+        try:
+            yield runners
+        finally:
+            for runner in runners:
+                runner.take_turn(None)
 
 
 def _global_generators() -> tuple[Any, Any, torch.Tensor]:

@@ -61,14 +61,14 @@ def draw_tree(surface: pygame.Surface, room: pygame.Rect, root: SearchResult, mo
     caption = "Each box: a move, its visits, and its value for the player who makes it. Gold is proven."
     say(surface, caption, SMALL, FAINT, room.width, bottomleft=room.bottomleft)
     marked = tuple(root.best_line) if moment is None else moment.line
-    branches = tree_top(root, DEPTH, N_LEAVES, marked)
+    branches = all_branches = tree_top(root, DEPTH, N_LEAVES, marked)
     if moment and moment.step != BACK_UP:
         branches = [_as_before(branch, moment.before) for branch in branches]
         branches = [each for each in branches if each.visits or not each.line or moment.step != SELECT]
     rise = (room.height - 30 - NODE[1] / 2 - 8) / DEPTH
     places = {
         each.line: (room.left + each.x * room.width, room.top + 8 + len(each.line) * rise)
-        for each in tree_top(root, DEPTH, N_LEAVES, marked)
+        for each in all_branches
     }
     highlight = palette.AGENT if moment is None else palette.TRACE
     visits = {each.line: each.visits for each in branches}

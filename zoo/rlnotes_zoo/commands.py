@@ -48,7 +48,7 @@ def train(
         training = Training.new(
             _recipe(agent_named(agent), env, steps, read_pairs("--set", pairs), env_pairs, seed), out
         )
-    results, recipe = training.run(progress_bar=True), training.recipe
+    results, recipe = training.run(), training.recipe
     results |= {"agent": recipe.agent, "env": recipe.env_id, "seed": recipe.seed}
     folder = shlex.quote(results["run"])
     steps_taken = f"{results['timesteps']:,} {training.model.step_name}s"

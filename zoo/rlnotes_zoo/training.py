@@ -51,7 +51,7 @@ class Training(KVWriter):
             )
         return cls(recipe, model, folder)
 
-    def run(self, progress_bar: bool) -> dict[str, Any]:
+    def run(self) -> dict[str, Any]:
         model, total, started = self.model, self.recipe.n_timesteps, time.perf_counter()
         self.folder.write_recipe(self.recipe)
         model.set_logger(Logger(None, [self]))
@@ -69,7 +69,7 @@ class Training(KVWriter):
             with _terminating_as_ctrl_c():
                 model.learn(
                     log_interval=interval,
-                    progress_bar=progress_bar and not isinstance(model, Planner),
+                    progress_bar=not isinstance(model, Planner),
                     **arguments,
                 )
         except KeyboardInterrupt:
