@@ -51,14 +51,14 @@ def one_of(name: str, value: object, choices: Collection[str], besides: str = ""
     return value
 
 
-def refuse_unknown(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+def refuse_unknown(owner: str, given: Iterable[str], known: Collection[str], kind: str = "argument") -> None:
     for name in given:
         if name not in known:
             public = [each for each in known if not each.startswith("_")]
             meant = _OTHER_NAMES.get(name)
             close = [meant] if meant in public else difflib.get_close_matches(name, public, n=1)
             remedy = f"Did you mean {close[0]!r}?" if close else f"It takes {', '.join(public)}."
-            raise TypeError(f"{owner} has no argument {name!r}. {remedy}")
+            raise TypeError(f"{owner} has no {kind} {name!r}. {remedy}")
 
 
 _OTHER_NAMES = {

@@ -1,12 +1,19 @@
 """A tabular task on a map, with its picture and its text."""
 
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
+from typing import Any
+from weakref import WeakValueDictionary
 
 from rlnotes_envs.checks import one_of, whole_number
 from rlnotes_envs.grid_model import COMPASS, Move, Rewards, grid_model
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tabular_env import Painter, TabularEnv
+
+LARGEST_KEPT = 100_000
+_models: WeakValueDictionary[tuple[Any, ...], FiniteMDP] = WeakValueDictionary()
+_kept: deque[FiniteMDP] = deque(maxlen=4)
 
 
 class GridEnv(TabularEnv):
@@ -31,7 +38,7 @@ class GridEnv(TabularEnv):
     ) -> None:
         self.rows, self.moves, self.is_editable = tuple(rows), tuple(moves), mdp is None
         self._physics = (self.moves, rewards, slip, tuple(wind))
-        super().__init__(mdp or grid_model(rows, *self._physics), render_mode)
+        super().__init__(mdp or _shared_model(self.rows, *self._physics), render_mode)
 
     def letter_at(self, state: int) -> str:
         row, column = divmod(state, len(self.rows[0]))
@@ -59,6 +66,15 @@ class GridEnv(TabularEnv):
         cells = list("".join(self.rows))
         cells[self.state] = "@"
         return grid_text(cells, len(self.rows[0])) + "\n"
+
+
+def _shared_model(*description: Any) -> FiniteMDP:
+    """Copies of a map share its model, and the latest small ones wait for the next `gym.make`."""
+    if (mdp := _models.get(description)) is None:
+        mdp = _models[description] = grid_model(*description)
+        if len(mdp.rewards) <= LARGEST_KEPT:
+            _kept.append(mdp)
+    return mdp
 
 
 def grid_text(cells: Iterable[str], width: int) -> str:

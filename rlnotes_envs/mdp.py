@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -129,11 +130,16 @@ class FiniteMDP:
         own = slice(self.offsets[state * self.n_actions], self.offsets[(state + 1) * self.n_actions])
         return bool((self.terminated[own] & (self.next_states[own] == state)).all() and not self.start[state])
 
+    @cached_property
+    def digest(self) -> str:
+        """Equal for two models only if they describe the same task, outcome for outcome."""
+        hashed = hashlib.sha256(repr(self).encode())
+        for name in _ARRAYS:
+            hashed.update(np.ascontiguousarray(getattr(self, name)).data)
+        return hashed.hexdigest()
+
     def same_as(self, other: FiniteMDP) -> bool:
-        """Whether the two models describe the same task, outcome for outcome."""
-        return self is other or all(
-            np.array_equal(getattr(self, name), getattr(other, name)) for name in _ARRAYS
-        )
+        return self is other or self.digest == other.digest
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         # Gymnasium copies an environment's arguments once per wrapper.

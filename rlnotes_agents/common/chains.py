@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.sparse.linalg import spsolve
 
+from rlnotes_agents.common.compiling import kernel, read_only
 from rlnotes_envs import FiniteMDP
 
 Vector = NDArray[np.float64]
@@ -33,7 +34,7 @@ class Chain(NamedTuple):
         transitions = sparse.csr_array(choice @ mdp.transition_matrix)
         return cls(transitions, (policy * mdp.expected_rewards).sum(axis=1), (policy * ends).sum(axis=1) > 0)
 
-    def part(self, states: NDArray[np.bool_]) -> Chain:
+    def part(self, states: NDArray[Any]) -> Chain:
         return Chain(self.transitions[states][:, states], self.rewards[states], self.can_end[states])
 
 
@@ -44,10 +45,32 @@ def reachable(graph: sparse.csr_array[np.float64], sources: NDArray[np.bool_]) -
     return np.isfinite(distances)
 
 
-def states_reached(mdp: FiniteMDP) -> NDArray[np.intp]:
-    """Those in which some policy may come to act."""
-    any_action = Chain.of(mdp, mdp.legal.astype(np.float64))
-    return np.flatnonzero(reachable(any_action.transitions, mdp.start > 0))
+def states_reached(mdp: FiniteMDP, policy: NDArray[Any] | None = None) -> NDArray[np.intp]:
+    """Those in which this policy, or else any, may come to act."""
+    is_taken = np.ravel(mdp.legal if policy is None else policy) > 0
+    is_reached, queue = mdp.start > 0, np.resize(mdp.start_states, mdp.n_states)
+    model = tuple(map(read_only, (mdp.offsets, mdp.probabilities, mdp.next_states, mdp.terminated)))
+    _search(model, is_taken, is_reached, queue, len(mdp.start_states))
+    return np.flatnonzero(is_reached)
+
+
+@kernel
+def _search(
+    model: Any,
+    is_taken: NDArray[np.bool_],
+    is_reached: NDArray[np.bool_],
+    queue: NDArray[np.intp],
+    n_queued: int,
+) -> None:
+    (offsets, probabilities, next_states, terminated), n_actions = model, len(is_taken) // len(queue)
+    while n_queued:
+        n_queued -= 1
+        first_pair = queue[n_queued] * n_actions
+        for pair in range(first_pair, first_pair + n_actions):
+            for outcome in range(offsets[pair], offsets[pair + 1] if is_taken[pair] else 0):
+                state = next_states[outcome]
+                if probabilities[outcome] > 0 and not (terminated[outcome] or is_reached[state]):
+                    is_reached[state], queue[n_queued], n_queued = True, state, n_queued + 1
 
 
 def always_ends(mdp: FiniteMDP, actions: NDArray[np.intp]) -> bool:

@@ -32,7 +32,7 @@ def _source_fingerprint() -> str:
     return digest.hexdigest()[:16]
 
 
-_IMPORTED_SOURCE = _source_fingerprint()
+IMPORTED_SOURCE = _source_fingerprint()
 
 
 @cache
@@ -65,7 +65,7 @@ def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Func
     :param variant: Tells apart the closures that one function makes.
     :param cache: False if `function` calls code from outside rlnotes, whose edits nobody would notice.
     """
-    function.__qualname__ = f"{function.__name__}_{variant}_{_IMPORTED_SOURCE}"
+    function.__qualname__ = f"{function.__name__}_{variant}_{IMPORTED_SOURCE}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     if cache and not numba.config.DISABLE_JIT:
         with contextlib.suppress(RuntimeError):  # No folder can be written to.
@@ -77,7 +77,7 @@ def is_shipped(function: Callable[..., Any]) -> bool:
     """Whether `function` is rlnotes' own, and was not edited and reloaded since the import."""
     return (
         function.__module__.startswith(("rlnotes_agents.", "rlnotes_envs."))
-        and _source_fingerprint() == _IMPORTED_SOURCE
+        and _source_fingerprint() == IMPORTED_SOURCE
     )
 
 
@@ -98,7 +98,7 @@ def entry_point(compiled: Function, *example: Any) -> Function:
 
 def compile_ahead(compiled: Any, *example: Any) -> None:
     """Do the slow part of a first call now."""
-    if not compiled.signatures:
+    if not compiled.overloads:
         entry_point(compiled, *example)
 
 

@@ -1,15 +1,15 @@
 """Score an agent exactly, from the task's model."""
 
+import hashlib
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv
 
 from rlnotes_agents.common.bellman import as_probabilities, optimal_actions
-from rlnotes_agents.common.chains import Chain, Vector, gains_of, reachable, return_within, values_of
+from rlnotes_agents.common.chains import Chain, Vector, gains_of, return_within, states_reached, values_of
 from rlnotes_agents.common.known_tasks import UnknownTaskError, task_of
 from rlnotes_agents.common.predicting import check_spaces, environment_for, probabilities_of
 from rlnotes_envs import FiniteMDP
@@ -19,6 +19,10 @@ from rlnotes_envs.checks import number
 NUMBERS_PER_BATCH = 20_000_000
 # The best policy at a discount this close to 1 has the best average reward.
 DISCOUNT_FOR_AVERAGE_REWARD = 1 - 1e-7
+MOST_ANSWERS = 10_000
+
+Answer = TypeVar("Answer")
+_answers: dict[Hashable, Any] = {}
 
 
 class ExactScore(NamedTuple):
@@ -49,22 +53,45 @@ def evaluate_exact(
             f"This environment cannot be scored exactly, because {reason}. Use SB3's evaluate_policy()."
         ) from None
     check_spaces(model, env)
-    chain, start = _from_start(mdp, policy_of(model, mdp, deterministic))
-    worth: Callable[[Chain], Vector]
     if gamma is None and getattr(model, "average_reward", False):
-        gamma, worth = DISCOUNT_FOR_AVERAGE_REWARD, gains_of
+        discount = None
     else:
-        gamma = number("gamma", getattr(model, "gamma", None) if gamma is None else gamma, 0, 1)
-        worth = partial(values_of, gamma=gamma)
-    value = _at_start(worth(chain), start)
-    best_chain, best_start = _from_start(mdp, as_probabilities(optimal_actions(mdp, gamma), mdp.n_actions))
-    optimal = _at_start(worth(best_chain), best_start)
+        discount = number("gamma", getattr(model, "gamma", None) if gamma is None else gamma, 0, 1)
+    policy = policy_of(model, mdp, deterministic)
+    states = states_reached(mdp, policy)
+    behaviour = hashlib.sha256(states.tobytes() + policy[states].tobytes()).digest()
+    return _remembered(
+        (mdp.digest, discount, time_limit, behaviour), lambda: _score(mdp, policy, discount, time_limit)
+    )
+
+
+def _score(mdp: FiniteMDP, policy: Vector, gamma: float | None, time_limit: int | None) -> ExactScore:
+    """:param gamma: None for the average reward."""
+
+    def worth(chain: Chain, start: Vector) -> float:
+        return _at_start(gains_of(chain) if gamma is None else values_of(chain, gamma), start)
+
+    def best_worth() -> float:
+        actions = optimal_actions(mdp, DISCOUNT_FOR_AVERAGE_REWARD if gamma is None else gamma)
+        return worth(*_from_start(mdp, as_probabilities(actions, mdp.n_actions)))
+
+    chain, start = _from_start(mdp, policy)
+    value, optimal = worth(chain, start), _remembered((mdp.digest, gamma), best_worth)
     # Two best policies have the same value, but not the same rounding errors.
     regret = 0.0 if math.isclose(value, optimal, rel_tol=1e-11) else optimal - value
     episode_return = (
         return_within(chain, start, time_limit) if time_limit else _at_start(values_of(chain, 1), start)
     )
     return ExactScore(value, optimal, regret, episode_return)
+
+
+def _remembered(question: Hashable, work: Callable[[], Answer]) -> Answer:
+    """Hundreds of seeds share one optimum, and end with a handful of policies."""
+    if (answer := _answers.get(question)) is None:
+        if len(_answers) >= MOST_ANSWERS:
+            _answers.clear()
+        answer = _answers[question] = work()
+    return answer
 
 
 def policy_of(model: Any, mdp: FiniteMDP, deterministic: bool) -> Vector:
@@ -81,9 +108,8 @@ def policy_of(model: Any, mdp: FiniteMDP, deterministic: bool) -> Vector:
 
 def _from_start(mdp: FiniteMDP, policy: Vector) -> tuple[Chain, Vector]:
     """The chain over the states that the policy can come to, and where it starts."""
-    chain = Chain.of(mdp, policy)
-    states = reachable(chain.transitions, mdp.start > 0)
-    return chain.part(states), mdp.start[states]
+    states = states_reached(mdp, policy)
+    return Chain.of(mdp, policy).part(states), mdp.start[states]
 
 
 def _at_start(values: Vector, start: Vector) -> float:

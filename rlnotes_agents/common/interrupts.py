@@ -1,4 +1,4 @@
-"""Keep Ctrl-C out of a short stretch of work that must not be left half done."""
+"""Stop cleanly: never in a short stretch of work that must not be left half done."""
 
 import signal
 import threading
@@ -20,3 +20,13 @@ def ctrl_c_deferred() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
         if arrivals:
             handler(*arrivals[0])
+
+
+@contextmanager
+def terminating_as_ctrl_c() -> Iterator[None]:
+    """Job schedulers end a run with SIGTERM."""
+    handler = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)

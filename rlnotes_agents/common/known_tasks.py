@@ -1,6 +1,5 @@
 """The model behind an environment, where it is certain that the model describes it."""
 
-import copy
 import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,16 +12,16 @@ from numpy.typing import NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 
+from rlnotes_agents.common.stand_ins import TIME_LIMIT, acts_as
 from rlnotes_envs import FiniteMDP, TabularEnv, from_table
 from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_envs.games.rules import GAMES, Game
-from rlnotes_envs.masks import OffersMasks
 
 Env = gym.Env[Any, Any]
 
 # These change no observation, action or reward. A subclass might.
 _ONLOOKERS = (
-    wrappers.TimeLimit,
+    TIME_LIMIT,
     wrappers.OrderEnforcing,
     wrappers.PassiveEnvChecker,
     wrappers.RecordEpisodeStatistics,
@@ -126,7 +125,7 @@ def known_masks(env: Env | VecEnv) -> tuple[type[Game] | None, NDArray[np.bool_]
 def unchanged_core(env: Env) -> Env:
     *around, core = layers(env)
     for layer in around:
-        if type(layer) not in _ONLOOKERS or isinstance(layer, OffersMasks):
+        if acts_as(type(layer)) not in _ONLOOKERS or hasattr(layer, "action_masks"):
             raise UnknownTaskError(f"the wrapper {type(layer).__name__} may change the task")
     for layer in (*around, core):
         if replaced := [name for name in _DYNAMICS if name in vars(layer)]:
@@ -145,7 +144,7 @@ def _task_of_one(env: Env) -> Task:
     for space, size in ((env.observation_space, mdp.n_observations), (env.action_space, mdp.n_actions)):
         if not (isinstance(space, gym.spaces.Discrete) and space.n == size and space.start == 0):
             raise UnknownTaskError(f"the space {space} is not the model's")
-    limits = [_time_limit(layer) for layer in layers(env) if isinstance(layer, wrappers.TimeLimit)]
+    limits = [_time_limit(layer) for layer in layers(env) if isinstance(layer, TIME_LIMIT)]
     return Task(mdp, min(limits, default=None))
 
 
@@ -182,12 +181,18 @@ def _toy_text_model(env: Any) -> FiniteMDP:
     return mdp
 
 
+class _BlankSpec(EnvSpec):
+    def __deepcopy__(self, memo: dict[int, Any]) -> EnvSpec:
+        return EnvSpec(self.id)  # In a twentieth of the time.
+
+
 class _Blank(gym.Env[Any, Any]):
-    spec = EnvSpec("Blank")
+    spec = _BlankSpec("Blank")
 
 
-def _time_limit(wrapper: wrappers.TimeLimit[Any, Any]) -> int:
+def _time_limit(wrapper: Env) -> int:
     """TimeLimit shows its limit only in its spec, which may be stale or missing. A copy's is neither."""
-    probe: Any = copy.copy(wrapper)
+    probe: Any = object.__new__(type(wrapper))
+    vars(probe).update(vars(wrapper))
     gym.Wrapper.__init__(probe, _Blank())
     return int(probe.spec.max_episode_steps)

@@ -6,15 +6,16 @@ from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.wrappers import TimeLimit
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.known_tasks import Env, inner_envs, is_plain_vec_env, layers
+from rlnotes_agents.common.stand_ins import TIME_LIMIT
 from rlnotes_envs.masks import OffersMasks
 
 Info = dict[str, Any]
+_WHOLE_NUMBERS = (int, np.integer)
 
 
 class Lane(Protocol):
@@ -151,8 +152,7 @@ def fingerprinter(venv: VecEnv) -> Callable[[], list[Any]]:
         (layer, name)
         for env in getattr(venv.unwrapped, "envs", ())
         for layer in layers(env)
-        for name, value in vars(layer).items()
-        if isinstance(value, int | np.integer)
-        and (isinstance(layer, TimeLimit | Monitor) or name in ("n_resets", "s"))
+        for name in (vars(layer) if isinstance(layer, (TIME_LIMIT, Monitor)) else ("n_resets", "s"))
+        if isinstance(vars(layer).get(name), _WHOLE_NUMBERS)
     ]
     return lambda: [getattr(layer, name) for layer, name in places]

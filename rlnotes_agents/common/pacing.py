@@ -18,6 +18,7 @@ from stable_baselines3.common.callbacks import (
 )
 
 from rlnotes_agents.common.budget import UNLIMITED
+from rlnotes_agents.common.stand_ins import acts_as
 
 _KNOWN = (
     CallbackList,
@@ -120,7 +121,7 @@ def _is_known(callback: BaseCallback) -> bool:
     is_paced = isinstance(callback, PacedCallback) and type(callback)._on_step.__module__.startswith(
         "rlnotes_"
     )
-    return is_paced or _is_placeholder(callback) or type(callback) in _KNOWN
+    return is_paced or _is_placeholder(callback) or acts_as(type(callback)) in _KNOWN
 
 
 def _period(callback: BaseCallback) -> int:

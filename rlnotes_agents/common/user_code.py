@@ -6,7 +6,7 @@ import random
 import re
 from collections.abc import Callable, Hashable
 from functools import cache
-from types import CellType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numba
@@ -61,7 +61,7 @@ def _shipped(function: FunctionType, code: object) -> Compilable | None:
     """:param code: A notebook's autoreload swaps a function's code in place."""
     if not is_shipped(function):
         return None
-    for helper in filter(_is_helper, _outside_values(function).values()):
+    for helper in filter(_is_helper, outside_values(function).values()):
         _shipped(helper, helper.__code__)
     return Compilable(inlined(function), function.__qualname__.replace(".", "_"), True)
 
@@ -79,13 +79,18 @@ def _compile(function: FunctionType, signature: tuple[Any, ...]) -> Function:
     raise CompileError(_explain(function, failure))
 
 
-def _outside_values(function: FunctionType) -> dict[str, Any]:
+def outside_values(function: FunctionType) -> dict[str, Any]:
+    """The globals that it reads, and what it closes over."""
     read = {
-        name: function.__globals__[name]
-        for name in function.__code__.co_names
-        if name in function.__globals__
+        name: function.__globals__[name] for name in _names(function.__code__) if name in function.__globals__
     }
     return read | inspect.getclosurevars(function).nonlocals  # type: ignore[operator]
+
+
+def _names(code: CodeType) -> list[str]:
+    """With those of its lambdas and comprehensions."""
+    inner = [name for each in code.co_consts if isinstance(each, CodeType) for name in _names(each)]
+    return [*code.co_names, *inner]
 
 
 def _is_helper(value: object) -> bool:
@@ -95,7 +100,7 @@ def _is_helper(value: object) -> bool:
 def _twin(function: FunctionType, makes_arrays: bool, twins: dict[FunctionType, Function]) -> Function:
     """A compilable copy, which calls such copies of the user's other functions."""
     if function not in twins:
-        code, outside = function.__code__, _outside_values(function)
+        code, outside = function.__code__, outside_values(function)
         if any(
             value is random or value is np.random or (value is np and "random" in code.co_names)
             for value in outside.values()
@@ -121,7 +126,7 @@ def _contents(value: Any, names: tuple[str, ...] = (), seen: tuple[object, ...] 
     if any(value is earlier for earlier in seen):
         return id(value)
     if _is_helper(value):
-        parts = (*_outside_values(value).values(), value.__defaults__)
+        parts = (*outside_values(value).values(), value.__defaults__)
         return value.__code__, *(_contents(part, value.__code__.co_names, (*seen, value)) for part in parts)
     if isinstance(value, ModuleType):
         return id(value), *(_contents(vars(value).get(name), names, (*seen, value)) for name in names)

@@ -23,6 +23,7 @@ from rlnotes_agents.common.known_tasks import (
 )
 from rlnotes_agents.common.lanes import fingerprint
 from rlnotes_agents.common.randomness import generator_address
+from rlnotes_agents.common.stand_ins import TIME_LIMIT, acts_as
 from rlnotes_agents.tabular.compiled_loop import FINISHED, LANE, compiled_loop, world_of
 from rlnotes_agents.tabular.run import Run
 from rlnotes_agents.tabular.starts import place
@@ -31,7 +32,7 @@ from rlnotes_envs import TabularEnv
 
 FIRST_BLOCK_STEPS = 4096
 EPISODES_PER_BLOCK = 32_768
-_SKIPPABLE = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, Monitor)
+_SKIPPABLE = (TIME_LIMIT, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, Monitor)
 
 
 def compilable_task(venv: VecEnv) -> Task:
@@ -48,9 +49,9 @@ def compilable_task(venv: VecEnv) -> Task:
             asks_more = isinstance(layer, Monitor) and (
                 layer.info_keywords or layer.reset_keywords or is_cut_short
             )
-            if type(layer) not in _SKIPPABLE or asks_more:
+            if acts_as(type(layer)) not in _SKIPPABLE or asks_more:
                 raise UnknownTaskError(f"the wrapper {type(layer).__name__} must see every step")
-            is_cut_short |= isinstance(layer, wrappers.TimeLimit)
+            is_cut_short |= isinstance(layer, TIME_LIMIT)
     return task
 
 

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,12 @@ from rlnotes_envs.rendering import palette
 from rlnotes_envs.rendering.numbers import as_number, colour_range
 
 LONGEST_WITH_NUMBERS, LONGEST_WITH_WORDS, LONGEST_WITH_WEDGES = 9, 13, 60
+FEWEST_UNMARKED, MOST_CAPTIONS_INSIDE, MOST_CAPTIONS = 16, 8, 28
+_SERIES = [
+    np.divide(rgb, 255) for rgb in (*palette.SERIES, palette.DARK_GOLD, palette.AGENT_LIGHT, palette.INK)
+]
+RAMP = LinearSegmentedColormap.from_list("values", np.divide(palette.RAMP, 255))
+_DASHES = ("-", "--", ":", "-.")
 LANDMARKS = {
     "#": (palette.WALL, ""),
     "G": (palette.GOLD, "goal"),
@@ -48,6 +54,36 @@ def colour(rgb: Sequence[int]) -> tuple[float, float, float]:
     return rgb[0] / 255, rgb[1] / 255, rgb[2] / 255
 
 
+def draw_curves(
+    ax: Axes, curves: Iterable[tuple[str, Sequence[Any]]], best: float | None = None, crops: bool = True
+) -> None:
+    """:param curves: Captions, each with its x and y, and perhaps the lower and upper edge of a band.
+    :param crops: Leave out what a few ruinous first episodes do, which would flatten all the rest.
+    """
+    lines, captions, heights = [], [], []
+    for index, (caption, (x, y, *band)) in enumerate(curves):
+        own, style = _SERIES[index % len(_SERIES)], _DASHES[index // len(_SERIES) % len(_DASHES)]
+        lines += ax.plot(
+            x, y, color=own, linestyle=style, marker="o" if len(x) < FEWEST_UNMARKED else "", ms=4
+        )
+        if band:
+            ax.fill_between(x, band[0], band[1], color=own, alpha=0.2, linewidth=0)
+        captions.append(caption.replace("$", r"\$"))
+        heights.append(np.asarray(y))
+    if best is not None:
+        lines.append(ax.axhline(best, color=colour(palette.INK), linestyle="--", linewidth=1))
+        captions.append(f"the exact optimum: {as_number(best)}")
+    if crops and heights:
+        high, late = ax.dataLim.y1, min(each[len(each) // 10 :].min() for each in heights)
+        if (floor := late - max(high - late, abs(high))) > ax.dataLim.y0:
+            ax.set_ylim(floor, high + (high - floor) / 20)
+    if len(lines) > MOST_CAPTIONS_INSIDE:
+        shown = slice(MOST_CAPTIONS)
+        ax.legend(lines[shown], captions[shown], loc="upper left", bbox_to_anchor=(1, 1), fontsize="x-small")
+    elif lines:
+        ax.legend(lines, captions, loc="best")
+
+
 def draw_map(
     ax: Axes | None,
     grid: Grid,
@@ -61,24 +97,23 @@ def draw_map(
     longest, letters = max(height, width), np.frombuffer("".join(grid.rows).encode(), "S1")
     inches = min(9 / longest, 1.1)
     ax = ax or new_axes(max(width * inches, 3) + 1.2, max(height * inches, 1.6) + 0.3)
-    ramp = LinearSegmentedColormap.from_list("values", list(map(colour, palette.RAMP)))
     low, high = colour_range(values) if kind == VALUES else (0, 1)
     norm = Normalize(low, high)
     best, (rows, columns) = np.fmax.reduce(values, axis=1), np.divmod(states, width)
     ground = np.ones((height * width, 3))
-    ground[states] = np.asarray(ramp(norm(best)))[:, :3]
+    ground[states] = np.asarray(RAMP(norm(best)))[:, :3]
     for letter, (fill, _) in LANDMARKS.items():
         ground[letters == letter.encode()] = colour(fill)
     image = ax.imshow(
         ground.reshape(height, width, 3),
-        cmap=ramp,
+        cmap=RAMP,
         norm=norm,
         interpolation="nearest",
         aspect="equal" if longest < 50 * min(height, width) else "auto",
     )
     has_wedges = not is_policy and longest <= LONGEST_WITH_WEDGES
     if has_wedges:
-        _draw_wedges(ax, grid.moves, rows, columns, values, cmap=ramp, norm=norm)
+        _draw_wedges(ax, grid.moves, rows, columns, values, cmap=RAMP, norm=norm)
     if longest <= LONGEST_WITH_WEDGES:
         steps = np.array([move[:2] for move in grid.moves])[np.nan_to_num(values, nan=-np.inf).argmax(axis=1)]
         steps = steps * (best > np.fmin.reduce(values, axis=1))[:, None] * (0.22 if has_wedges else 0.55)

@@ -40,32 +40,16 @@ def plot_curves(models: Any, *, ax: Axes | None = None) -> Figure:
 
     :param models: An agent, a list of them, or a dict from captions to agents.
     """
-    from rlnotes_agents.views.axes import colour, figure_of, new_axes
+    from rlnotes_agents.views.axes import draw_curves, figure_of, new_axes
 
     named = reading.captioned_agents(models)
     curves = [(name, _curve_of(model)) for name, model in named]
     if not curves:
         raise ValueError("plot_curves() needs at least one agent.")
     ax = ax or new_axes(7, 4)
-    for index, (name, (timesteps, returns)) in enumerate(curves):
-        ax.plot(
-            timesteps,
-            returns,
-            color=colour(palette.SERIES[index]) if index < len(palette.SERIES) else None,
-            label=name.replace("$", r"\$"),
-        )
     optima = {_best_return(model) for _, model in named}
-    if len(optima) == 1 and (best := optima.pop()) is not None:
-        ax.axhline(
-            best, color=colour(palette.INK), linestyle="--", label=f"the exact optimum: {as_number(best)}"
-        )
+    draw_curves(ax, curves, optima.pop() if len(optima) == 1 else None)
     ax.set(xlabel="timesteps", ylabel="mean return of an episode")
-    heights = [returns for _, (_, returns) in curves]
-    high, late = ax.dataLim.y1, min(each[len(each) // 10 :].min() for each in heights)
-    # A few ruinous first episodes would flatten all the rest.
-    if (floor := late - max(high - late, abs(high))) > ax.dataLim.y0:
-        ax.set_ylim(floor, high + (high - floor) / 20)
-    ax.legend(loc="best")
     return figure_of(ax)
 
 

@@ -1,5 +1,7 @@
 import math
+from functools import cache
 
+from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tabular_env import Painter, TabularEnv
 from rlnotes_envs.transition_table import Outcome, from_table
 
@@ -23,6 +25,13 @@ def outcomes(free: int, rank: int, action: int) -> list[Outcome]:
     ]
 
 
+@cache
+def access_control_model() -> FiniteMDP:
+    states = [divmod(state, N_RANKS) for state in range(N_RANKS * (N_SERVERS + 1))]
+    table = [[outcomes(free, rank, action) for action in (REJECT, ACCEPT)] for free, rank in states]
+    return from_table(table, start=[(free == N_SERVERS) / N_RANKS for free, _ in states])
+
+
 class AccessControl(TabularEnv):
     """Sutton and Barto's example 10.2, which never ends. Action 0 rejects a customer, and 1 accepts.
 
@@ -30,10 +39,7 @@ class AccessControl(TabularEnv):
     """
 
     def __init__(self, render_mode: str | None = None) -> None:
-        states = [divmod(state, N_RANKS) for state in range(N_RANKS * (N_SERVERS + 1))]
-        table = [[outcomes(free, rank, action) for action in (REJECT, ACCEPT)] for free, rank in states]
-        start = [(free == N_SERVERS) / N_RANKS for free, _ in states]
-        super().__init__(from_table(table, start), render_mode)
+        super().__init__(access_control_model(), render_mode)
 
     def _new_painter(self) -> Painter:
         from rlnotes_envs.rendering.servers import ServersPainter

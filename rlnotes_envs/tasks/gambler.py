@@ -1,4 +1,7 @@
+from functools import lru_cache
+
 from rlnotes_envs.checks import number
+from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tabular_env import Painter, TabularEnv
 from rlnotes_envs.transition_table import Outcome, from_table
 
@@ -14,6 +17,17 @@ def toss(capital: int, stake: int, p: float) -> list[Outcome]:
     return [(p, capital + stake, capital + stake == GOAL, False), (1 - p, capital - stake, 0, False)]
 
 
+@lru_cache(maxsize=16)
+def gambler_model(p: float) -> FiniteMDP:
+    limits = [largest_stake(capital) for capital in range(GOAL + 1)]
+    table = [
+        [toss(capital, min(stake, limit), p) for stake in STAKES if limit]
+        for capital, limit in enumerate(limits)
+    ]
+    legal = [[stake <= max(limit, 1) for stake in STAKES] for limit in limits]
+    return from_table(table, start=[(limit > 0) / (GOAL - 1) for limit in limits], legal=legal)
+
+
 class Gambler(TabularEnv):
     """Sutton and Barto's example 4.3. The observation is the capital, and action i stakes i + 1.
 
@@ -24,14 +38,7 @@ class Gambler(TabularEnv):
 
     def __init__(self, p: float = 0.4, render_mode: str | None = None) -> None:
         self.p = number("p", p, 0, 1)
-        limits = [largest_stake(capital) for capital in range(GOAL + 1)]
-        table = [
-            [toss(capital, min(stake, limit), self.p) for stake in STAKES if limit]
-            for capital, limit in enumerate(limits)
-        ]
-        legal = [[stake <= max(limit, 1) for stake in STAKES] for limit in limits]
-        start = [(limit > 0) / (GOAL - 1) for limit in limits]
-        super().__init__(from_table(table, start, legal=legal), render_mode)
+        super().__init__(gambler_model(self.p), render_mode)
 
     def _new_painter(self) -> Painter:
         from rlnotes_envs.rendering.coins import GamblerPainter

@@ -1,14 +1,17 @@
-"""The `rlnotes` command, and what it runs."""
+"""The `rlnotes` command, and what it runs: comparisons, lessons and trained agents."""
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rlnotes_zoo.comparing import Comparison, ExperimentError, compare, compare_file
+    from rlnotes_zoo.shipped import load_trained
+
+__all__ = ["Comparison", "ExperimentError", "compare", "compare_file", "load_trained"]
 
 
-def load_trained(agent: str | type, env_id: str, **settings: Any) -> Any:
-    """An agent that ships with rlnotes, such as `load_trained("AlphaZero", "rlnotes/ConnectFour-v0")`.
-
-    :param settings: Saved settings to change, as for `load`.
-    """
-    # The command line imports this package too, and must start without torch.
-    from rlnotes_zoo.shipped import load
-
-    return load(agent if isinstance(agent, str) else agent.__name__, env_id, settings)
+def __getattr__(name: str) -> Any:
+    """The command line imports this package too, and must start without torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{'shipped' if name == 'load_trained' else 'comparing'}"), name)

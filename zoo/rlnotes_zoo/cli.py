@@ -11,6 +11,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from rlnotes_zoo.errors import in_words
+
 INTERRUPTED = 130
 
 
@@ -22,9 +24,7 @@ class OneLineErrors(TyperGroup):
         except Exception as error:
             if os.environ.get("RLNOTES_TRACEBACK"):
                 raise
-            words = error.format_message() if hasattr(error, "format_message") else str(error)
-            words = words.partition(" was raised from the environment creator")[0]  # gym.make adds this.
-            typer.echo(f"Error: {' '.join(words.split()) or type(error).__name__}", err=True)
+            typer.echo(f"Error: {in_words(error)}", err=True)
             sys.exit(getattr(error, "exit_code", 1))
 
 
@@ -147,7 +147,9 @@ def enjoy(
 def watch(
     names: Annotated[
         list[str],
-        typer.Argument(metavar="AGENT... ENV", help="Up to four agents; a2c, ppo, sac and td3 are SB3's."),
+        typer.Argument(
+            metavar="AGENT... ENV", help="Up to four agents; ppo, sb3-dqn and the like are SB3's."
+        ),
     ],
     steps: Steps = None,
     speed: Annotated[
@@ -183,6 +185,91 @@ def play(
     from rlnotes_zoo import commands
 
     commands.play(env, opponent, not second, terminal, settings, env_settings, seed)
+
+
+@app.command()
+def compare(
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="ENV AGENT... | FILE.yml", help="ppo, a2c, sb3-dqn and the like are SB3's agents."
+        ),
+    ],
+    seeds: Annotated[int | None, typer.Option(help="How many runs of each. By default, 10.")] = None,
+    first_seed: Annotated[int, typer.Option(min=0, help="With --seeds.")] = 0,
+    steps: Annotated[float | None, typer.Option(help="Timesteps in a run. By default, 100,000.")] = None,
+    episodes: Annotated[float | None, typer.Option(help="Episodes in a run, in place of steps.")] = None,
+    settings: Settings = None,
+    grid: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B,...", help="Values of a setting to try.")
+    ] = None,
+    env_settings: EnvSettings = None,
+    tuned: Annotated[bool, typer.Option("--tuned", help="Start from the zoo's tuned settings.")] = False,
+    eval_episodes: Annotated[
+        int | None, typer.Option(help="Where no exact score exists. By default, 10.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder. By default, one in runs/.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Processes. By default, one for each core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare agents over many seeds. Run it again to go on where it stopped."""
+    from rlnotes_zoo.comparing import command
+
+    if first_seed and seeds is None:
+        raise typer.BadParameter("It needs --seeds.", param_hint="--first-seed")
+    with _only_json(as_json):
+        results, words = command.compare(
+            names,
+            {"--set": settings, "--grid": grid, "--env-set": env_settings},
+            seeds=None if seeds is None else range(first_seed, first_seed + seeds),
+            steps=steps,
+            episodes=episodes,
+            tuned=tuned or None,
+            eval_episodes=eval_episodes,
+            out=out,
+            workers=workers,
+            scheduler=scheduler,
+        )
+    _report(results, words, as_json)
+    if results.get("interrupted") or results["failed"]:
+        raise typer.Exit(INTERRUPTED if results.get("interrupted") else 1)
+
+
+@app.command()
+def lesson(
+    name: Annotated[
+        str | None, typer.Argument(help="A name or a number, or all. With none, it lists them.")
+    ] = None,
+    out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the figure.")] = Path(
+        "runs/lessons"
+    ),
+    runs: Annotated[
+        int | None, typer.Option(min=2, max=100_000, help="Seeds. By default, as in the course.")
+    ] = None,
+) -> None:
+    """Do a lesson's experiment, and draw its figure anew."""
+    from rlnotes_zoo import lessons
+
+    if name is None:
+        return typer.echo(lessons.contents())
+    for each in lessons.TITLES if name.lower() == "all" else [lessons.lesson_named(name)]:
+        typer.echo(lessons.give(each, out, runs))
+    return None
+
+
+@app.command(
+    "rl-zoo",
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    add_help_option=False,
+)
+def rl_zoo(context: typer.Context) -> None:
+    """Run RL Zoo3's train or enjoy, with our agents and tasks."""
+    from rlnotes_zoo.rl_zoo import launch
+
+    launch(context.args)
 
 
 @app.command()

@@ -8,12 +8,13 @@ from typing import Any
 import gymnasium as gym
 
 import rlnotes_agents
-from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.known_tasks import game_of
 from rlnotes_zoo import load_trained, scoring
+from rlnotes_zoo.blueprints import class_named, setting_names
 from rlnotes_zoo.finding import find
 from rlnotes_zoo.names import FAMILIES, OUR_AGENTS, SB3_AGENTS, agent_named, environment_named
-from rlnotes_zoo.recipes import Recipe, read_pairs
+from rlnotes_zoo.pairs import read_pairs
+from rlnotes_zoo.recipes import Recipe
 from rlnotes_zoo.run_folder import RunFolder
 from rlnotes_zoo.shipped import all_shipped
 from rlnotes_zoo.training import Training
@@ -115,7 +116,7 @@ def watch(
         read_pairs("--set", pairs),
     )
     # A setting goes to the agents that have it. One that none has goes to all, and is refused.
-    known = [set(argument_names(Recipe(agent, "").agent_class)) for agent in agents]
+    known = [set(setting_names(class_named(agent))) for agent in agents]
     recipes = [
         _recipe(
             agent,

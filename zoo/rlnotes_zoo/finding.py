@@ -42,22 +42,23 @@ def find(who: str, env_name: str | None, env_settings: dict[str, Any], settings:
         raise ValueError(f"Name the environment too, after {who}.")
     recipe = Recipe(agent, env_id, env_settings, settings, seed=0)
     if is_file:
-        loaded = recipe.agent_class.load(path, recipe.make_env(), **settings)
+        loaded = recipe.agent_class.load(path, recipe.blueprint.make_env(), **settings)
         if NEEDS_NORMALIZER in vars(loaded):
             raise ValueError(
                 f"{who} learned from normalised observations. Name its run's folder, which has the means."
             )
-        return Found(loaded, recipe.make_env(), who)
+        return Found(loaded, recipe.blueprint.make_env(), who)
     latest = RunFolder.latest(agent, env_id, env_settings)
     # An agent that has to be trained may also be tried with other settings than it had.
     if latest := latest or (
         None if agent in NEED_NO_TRAINING else RunFolder.latest(agent, env_id, from_name)
     ):
         return _from_run(latest, env_id, env_settings, settings)
-    if (agent, env_id) in shipped.all_shipped():
+    is_another_plan = agent in NEED_NO_TRAINING and (env_settings or settings)
+    if (agent, env_id) in shipped.all_shipped() and not is_another_plan:
         return Found(
-            shipped.load(agent, env_id, dict(settings)),
-            recipe.make_env(),
+            shipped.load_trained(agent, env_id, **settings),
+            recipe.blueprint.make_env(),
             f"the trained {agent} that ships with rlnotes",
         )
     if agent not in NEED_NO_TRAINING:
@@ -67,7 +68,9 @@ def find(who: str, env_name: str | None, env_settings: dict[str, Any], settings:
         )
     model: Any = recipe.make_agent()
     return Found(
-        model.learn() if agent in FAMILIES["planning"] else model, recipe.make_env(), f"a new {agent}"
+        model.learn() if agent in FAMILIES["planning"] else model,
+        recipe.blueprint.make_env(),
+        f"a new {agent}",
     )
 
 
@@ -77,4 +80,4 @@ def _from_run(
     recipe = folder.recipe()
     kept = recipe.env_settings if env_id in (None, recipe.env_id) else {}
     recipe = replace(recipe, env_id=env_id or recipe.env_id, env_settings=kept | env_settings)
-    return Found(folder.load(recipe, **settings), recipe.make_env(), str(folder.path))
+    return Found(folder.load(recipe, **settings), recipe.blueprint.make_env(), str(folder.path))

@@ -34,7 +34,7 @@ FAMILIES = {
     "search": ("Expectimax", "MCTS", "AlphaGo", "AlphaZero"),
 }
 OUR_AGENTS = tuple(agent for agents in FAMILIES.values() for agent in agents)
-SB3_AGENTS = ("A2C", "PPO", "SAC", "TD3")
+SB3_AGENTS = ("A2C", "DDPG", "PPO", "SAC", "SB3-DQN", "TD3")
 GRID_WORLD = "rlnotes/GridWorld-v0"
 
 
@@ -46,9 +46,9 @@ def short(name: str) -> str:
 def agent_named(name: str, known: Iterable[str] = OUR_AGENTS) -> str:
     agents = {short(agent): agent for agent in known}
     if short(name) not in agents:
-        if name.upper() in SB3_AGENTS:
-            raise ValueError(f"{name} is SB3's own agent, which only `rlnotes watch` takes.")
-        raise ValueError(f"There is no agent {name!r}. {_nearest(name, agents)}")
+        if short(name) in map(short, SB3_AGENTS):
+            raise ValueError(f"{name} is SB3's own agent, which only `rlnotes watch` and `compare` take.")
+        raise ValueError(f"There is no agent {name!r}. {nearest(name, agents)}")
     return agents[short(name)]
 
 
@@ -75,15 +75,15 @@ def environment_named(name: str) -> tuple[str, dict[str, Any]]:
     if ":" in name:  # Gymnasium imports the module before the colon.
         return name, {}
     everything = {short(spec.id): spec.id for spec in ranked}
-    raise ValueError(f"There is no environment or map file {name!r}. {_nearest(name, everything)}")
+    raise ValueError(f"There is no environment or map file {name!r}. {nearest(name, everything)}")
 
 
 def our_environments() -> list[str]:
     return [env_id for env_id in gym.registry if env_id.startswith("rlnotes/")]
 
 
-def _nearest(name: str, known: dict[str, str]) -> str:
+def nearest(name: str, known: dict[str, str], command: str = "rlnotes list") -> str:
     close = difflib.get_close_matches(short(name), known, n=1) or [
         each for each in known if name and short(name) in each
     ]
-    return f"Did you mean {known[close[0]]}?" if close else "`rlnotes list` shows the names."
+    return f"Did you mean {known[close[0]]}?" if close else f"`{command}` shows the names."

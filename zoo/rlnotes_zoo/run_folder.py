@@ -4,6 +4,7 @@ import csv
 import json
 import platform
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -36,7 +37,7 @@ class RunFolder:
     def new(cls, recipe: Recipe, path: Path | None) -> "RunFolder":
         """Making the folder claims it, so two runs that start at once get one each."""
         if path is not None:
-            if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+            if is_taken(path):
                 raise FileExistsError(
                     f"{path} is already there. Name another folder, or go on with --resume."
                 )
@@ -80,9 +81,8 @@ class RunFolder:
         return recipe
 
     def write_recipe(self, recipe: Recipe) -> None:
-        versions = {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
         with replacing(self._settings) as draft:
-            draft.write_text(json.dumps(asdict(recipe) | {"versions": versions}, indent=2) + "\n", "utf-8")
+            draft.write_text(json.dumps(asdict(recipe) | {"versions": versions()}, indent=2) + "\n", "utf-8")
 
     def save(self, model: BaseAgent, rows: list[Row]) -> None:
         if model._vec_normalize_env:
@@ -103,7 +103,7 @@ class RunFolder:
             writer.writerows(rows)
 
     def load(self, recipe: Recipe, to_go_on: bool = False, **settings: Any) -> BaseAgent:
-        venv = recipe.make_vec_env()
+        venv = recipe.blueprint.make_vec_env()
         if statistics := _statistics(venv):
             with np.load(self._normalizer) as saved:
                 for key, values in saved.items():
@@ -155,8 +155,23 @@ class RunFolder:
             figure_of(ax).savefig(draft)
 
 
+@cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+
+
+def is_taken(path: Path) -> bool:
+    """By anything but an empty folder."""
+    return path.exists() and not (path.is_dir() and not any(path.iterdir()))
+
+
+def plain_name(name: str) -> str:
+    """For a folder."""
+    return "".join(filter(str.isalnum, short(name)))
+
+
 def _stem(agent: str, env_id: str) -> str:
-    return f"{short(agent)}-{''.join(filter(str.isalnum, short(env_id)))}"
+    return f"{short(agent)}-{plain_name(env_id)}"
 
 
 def _number_of(path: Path) -> int:

@@ -46,9 +46,8 @@ def in_words(score: dict[str, Any]) -> str:
     return ("Mean return {mean_return:.4g}" + rest).format(**score)
 
 
-def for_json(results: dict[str, Any]) -> dict[str, Any]:
+def for_json(results: Any) -> Any:
     """JSON has no infinity."""
-    return {
-        key: None if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in results.items()
-    }
+    if isinstance(results, dict):
+        return {key: for_json(value) for key, value in results.items()}
+    return None if isinstance(results, float) and not math.isfinite(results) else results

@@ -1,6 +1,8 @@
 """Tuned settings: a file for each agent in hyperparams/, in RL Zoo's format, read as data."""
 
 import ast
+import copy
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -8,24 +10,30 @@ import yaml
 from stable_baselines3.common.utils import LinearSchedule
 from torch import nn
 
+_FOLDER = files("rlnotes_zoo") / "hyperparams"
+
+
+@cache
+def tuned_tasks(agent: str) -> dict[str, dict[str, Any]]:
+    """The agent's settings, by the environment's id."""
+    file = _FOLDER / f"{agent}.yml"
+    return dict(yaml.safe_load(file.read_text("utf-8"))) if file.is_file() else {}
+
 
 def tuned_settings(agent: str, env_id: str, is_required: bool = True) -> dict[str, Any]:
-    folder = files("rlnotes_zoo") / "hyperparams"
-    everything = {
-        file.name.removesuffix(".yml"): yaml.safe_load(file.read_text("utf-8")) for file in folder.iterdir()
-    }
-    if env_id not in everything.get(agent, ()):
-        if not is_required:
-            return {}
-        known = "; ".join(f"{name} on {', '.join(tasks)}" for name, tasks in sorted(everything.items()))
+    if env_id not in tuned_tasks(agent) and is_required:
+        agents = sorted(file.name.removesuffix(".yml") for file in _FOLDER.iterdir())
+        known = "; ".join(f"{name} on {', '.join(tuned_tasks(name))}" for name in agents)
         raise ValueError(f"There are no tuned settings for {agent} on {env_id}. There are for {known}.")
-    return dict(everything[agent][env_id])
+    return copy.deepcopy(tuned_tasks(agent).get(env_id, {}))
 
 
 def as_arguments(settings: dict[str, Any]) -> dict[str, Any]:
     """Those for the agent's constructor. "lin_0.1" falls from 0.1 to 0 in a straight line."""
     arguments = {
-        key: value for key, value in settings.items() if key not in ("n_timesteps", "n_envs", "normalize")
+        key: value
+        for key, value in settings.items()
+        if key not in ("n_timesteps", "n_envs", "normalize", "bins")
     }
     for name in ("learning_rate", "epsilon"):
         if isinstance(text := arguments.get(name), str) and text.startswith("lin_"):

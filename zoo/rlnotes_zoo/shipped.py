@@ -7,7 +7,8 @@ import typer
 
 import rlnotes_agents
 from rlnotes_agents.common.agent import BaseAgent
-from rlnotes_zoo.settings import tuned_agent
+from rlnotes_zoo.names import FAMILIES
+from rlnotes_zoo.recipes import Recipe
 
 FOLDER = Path(__file__).parent / "trained"
 
@@ -24,7 +25,12 @@ def all_shipped() -> list[tuple[str, str]]:
     ]
 
 
-def load(agent: str, env_id: str, settings: dict[str, Any]) -> BaseAgent:
+def load_trained(agent: str | type, env_id: str, **settings: Any) -> Any:
+    """An agent that ships with rlnotes, such as `load_trained("AlphaZero", "rlnotes/ConnectFour-v0")`.
+
+    :param settings: Saved settings to change, as for `load`.
+    """
+    agent = agent if isinstance(agent, str) else agent.__name__
     if (agent, env_id) not in all_shipped():
         known = "; ".join(map(" on ".join, all_shipped()))
         raise ValueError(f"There is no trained {agent} for {env_id}. There are {known}.")
@@ -43,7 +49,8 @@ def save_small(model: BaseAgent, path: Path) -> None:
 
 def remake(agent: str, env_id: str, seed: int = 0, folder: Path = Path()) -> None:
     """Train an agent with the zoo's settings, and save it as the shipped one is saved."""
-    model, n_timesteps = tuned_agent(agent, env_id, seed=seed)
+    recipe = Recipe.tuned(agent, env_id, {}, {}, seed)
+    model, n_timesteps = recipe.make_agent(), None if agent in FAMILIES["planning"] else recipe.n_timesteps
     path = folder / file_name(agent, env_id)
     resumable: Any = {"checkpoint": path.with_suffix(".run.zip")} if agent == "AlphaZero" else {}
     save_small(model.learn(n_timesteps, progress_bar=True, **resumable), path)

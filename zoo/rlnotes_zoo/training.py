@@ -1,9 +1,6 @@
 """`rlnotes train`: a run that keeps itself in its folder."""
 
-import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -12,7 +9,7 @@ from typing import Any
 from stable_baselines3.common.logger import KVWriter, Logger
 
 from rlnotes_agents import AlphaZero, ValueIteration
-from rlnotes_agents.common.interrupts import ctrl_c_deferred
+from rlnotes_agents.common.interrupts import ctrl_c_deferred, terminating_as_ctrl_c
 from rlnotes_agents.common.table_agent import TableAgent
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_zoo.recipes import USUAL_STEPS, Recipe
@@ -66,7 +63,7 @@ class Training(KVWriter):
             model.in_place = total >= USUAL_STEPS["planning"]
         is_interrupted = False
         try:
-            with _terminating_as_ctrl_c():
+            with terminating_as_ctrl_c():
                 model.learn(
                     log_interval=interval,
                     progress_bar=not isinstance(model, Planner),
@@ -103,13 +100,3 @@ class Training(KVWriter):
 
     def close(self) -> None:
         pass
-
-
-@contextmanager
-def _terminating_as_ctrl_c() -> Iterator[None]:
-    """Job schedulers end a run with SIGTERM."""
-    handler = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, handler)

@@ -1,0 +1,131 @@
+"""What a comparison has found: each run, a table, and a plot."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.console import Console
+from rich.table import Table
+
+from rlnotes_envs.checks import one_of
+from rlnotes_zoo.comparing.experiment import Budget
+from rlnotes_zoo.comparing.runs import Run
+from rlnotes_zoo.comparing.statistics import Estimate, interquartile_mean, mean_curve
+from rlnotes_zoo.comparing.tally import points_of
+from rlnotes_zoo.comparing.variants import Variant
+from rlnotes_zoo.spreading import Failure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_FAILURES_SHOWN = 10
+
+
+class Summary(NamedTuple):
+    """Interquartile means over the runs."""
+
+    mean_return: Estimate
+    """While learning, over the whole run."""
+    final_return: Estimate
+    """The same, over its last tenth."""
+    greedy_return: Estimate
+    """Of the greedy policy at the end."""
+    regret: Estimate
+    """Of that policy, exactly, at the agent's own discount."""
+
+
+@dataclass
+class Comparison:
+    """Each dict has a key for each agent and point of its grid, such as "Sarsa epsilon=0.1"."""
+
+    env: str
+    budget: Budget
+    variants: list[Variant] = field(repr=False)
+    runs: dict[str, list[Run]] = field(repr=False)
+    failures: dict[tuple[str, int], Failure] = field(repr=False)
+    """By label and seed."""
+    n_kept: int
+    """How many of the runs were there already."""
+    folder: Path | None
+
+    @property
+    def points(self) -> NDArray[np.int64]:
+        """The episode or timestep of each point of a curve."""
+        return points_of(self.budget)
+
+    @cached_property
+    def summary(self) -> dict[str, Summary]:
+        return {
+            label: Summary(
+                *(interquartile_mean([getattr(run, name) for run in runs]) for name in Summary._fields)
+            )
+            for label, runs in self.runs.items()
+        }
+
+    def curves(self, label: str, measure: str = "returns") -> NDArray[np.float64]:
+        """The episodes' "returns" or "lengths", with a row for each seed."""
+        runs, name = (
+            self.runs[one_of("label", label, self.runs)],
+            one_of("measure", measure, ("returns", "lengths")),
+        )
+        return np.reshape([getattr(run, name) for run in runs], (len(runs), len(self.points)))
+
+    def plot(self, measure: str = "returns", *, ax: Axes | None = None) -> Figure:
+        """Each mean curve, in its 95% band."""
+        from rlnotes_agents.views.axes import draw_curves, figure_of, new_axes
+
+        ax = ax or new_axes(8, 4.5)
+        bands = {label: mean_curve(self.curves(label, measure)) for label in self.runs}
+        draw_curves(
+            ax, [(label, (self.points, *band)) for label, band in bands.items() if np.ndim(band.value)]
+        )
+        n_seeds = max(map(len, self.runs.values()))
+        title = f"{self.env}: {f'means of {n_seeds:,} seeds, with 95% bands' if n_seeds > 1 else 'one seed'}"
+        ax.set(xlabel=f"{self.budget.unit}s", ylabel=f"{measure[:-1]} of an episode")
+        ax.set_title(title, parse_math=False)
+        return figure_of(ax)
+
+    def __str__(self) -> str:
+        columns = {
+            name.replace("_", " "): [format(getattr(summary, name)) for summary in self.summary.values()]
+            for name in Summary._fields
+        }
+        columns = {
+            "": list(self.runs),
+            "runs": [f"{len(runs):,}" for runs in self.runs.values()],
+            **{name: cells for name, cells in columns.items() if any(cells)},
+        }
+        table = Table(*columns, box=None, pad_edge=False)
+        for row in zip(*columns.values(), strict=True):
+            table.add_row(*row)
+        Console(file=(text := io.StringIO()), width=1000, markup=False, emoji=False, color_system=None).print(
+            table
+        )
+        title = (
+            f"{self.env}, {self.budget.amount:,} {self.budget.unit}s: interquartile means, with 95% intervals"
+        )
+        return "\n".join([title, *map(str.rstrip, text.getvalue().splitlines()), *self._remarks()])
+
+    def _remarks(self) -> list[str]:
+        remarks = []
+        if len({run.gamma for runs in self.runs.values() for run in runs if not np.isnan(run.regret)}) > 1:
+            remarks.append(
+                "Each regret is at the agent's own discount, and these differ. Set one gamma for all."
+            )
+        for label, runs in self.runs.items():
+            if 0 < (count := sum(run.episodes == 0 for run in runs)) < len(runs):
+                remarks.append(
+                    f"{label}: {count} runs ended no episode, and count only for the greedy policy."
+                )
+        for (label, seed), failure in list(self.failures.items())[:MOST_FAILURES_SHOWN]:
+            remarks.append(f"Failed: {label}, seed {seed}. {failure.message}")
+        if len(self.failures) > MOST_FAILURES_SHOWN:
+            remarks.append(f"In all, {len(self.failures):,} runs failed.")
+        return remarks

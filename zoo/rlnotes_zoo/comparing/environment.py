@@ -1,0 +1,55 @@
+"""The environment of a comparison, in a form that any worker can make."""
+
+import copy
+from functools import partial
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+
+from rlnotes_agents.common.known_tasks import Env
+from rlnotes_zoo.comparing.places import Place, at, blame
+from rlnotes_zoo.names import environment_named
+
+
+class Environment(NamedTuple):
+    """It holds the spec and not the id, since a worker knows no task that the user has registered."""
+
+    name: str
+    source: Any
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(cls, env: Any, settings: dict[str, Any]) -> "Environment":
+        with at("env"):
+            if isinstance(env, str):
+                env_id, from_name = environment_named(env)
+                spec = gym.make(env_id, **settings).spec if ":" in env_id else gym.spec(env_id)
+                assert spec is not None
+                found = cls(env if from_name else spec.id, gym.spec(spec.id), from_name | settings)
+            elif isinstance(env, gym.Env) and not settings:
+                found = cls(env.spec.id if env.spec else type(env.unwrapped).__name__, env, {})
+            elif callable(env):
+                found = cls(getattr(env, "__name__", "the environment"), env, settings)
+            else:
+                raise TypeError(
+                    "env must be a name, a function that makes an environment, or an environment with no "
+                    f"env_settings, not {env!r:.80}."
+                )
+        blame(
+            lambda settings: found._replace(settings=settings)().close(),
+            found.settings,
+            partial(_env_place, settings),
+        )
+        return found
+
+    def __call__(self) -> Env:
+        if isinstance(self.source, gym.Env):
+            return copy.deepcopy(self.source)
+        env: Env = (
+            self.source(**self.settings) if callable(self.source) else gym.make(self.source, **self.settings)
+        )
+        return env
+
+
+def _env_place(given: dict[str, Any], name: str | None) -> Place:
+    return ("env_settings", name) if name in given else ("env",)

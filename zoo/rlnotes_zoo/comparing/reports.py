@@ -1,0 +1,82 @@
+"""A comparison's files: tidy CSV, the plot, and what went wrong."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from rlnotes_agents.common.files import replacing
+from rlnotes_zoo.comparing.comparison import Comparison, Summary
+from rlnotes_zoo.comparing.variants import as_text
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_RUN_COLUMNS = ("seed", "timesteps", "episodes", *Summary._fields)
+
+
+def write_reports(comparison: Comparison, folder: Path) -> None:
+    varied = list(dict.fromkeys(name for variant in comparison.variants for name in variant.varied))
+    heading = _line(["label", "agent", *varied])
+    starts = {
+        variant.label: _line(
+            [variant.label, variant.agent, *(variant.varied.get(name, "") for name in varied)]
+        )
+        for variant in comparison.variants
+    }
+    runs = [(starts[label], run) for label, runs in comparison.runs.items() for run in runs]
+
+    def curve_lines() -> Iterator[str]:
+        points = comparison.points.tolist()
+        for start, run in runs:
+            rows = (
+                zip(points, run.returns.tolist(), run.lengths.tolist(), strict=True) if run.episodes else ()
+            )
+            yield "".join(
+                [f"{start},{run.seed},{point},{pay:.10g},{length:.10g}\n" for point, pay, length in rows]
+            )
+
+    _write(folder / "curves.csv", f"{heading},seed,{comparison.budget.unit},return,length\n", curve_lines())
+    _write(
+        folder / "runs.csv",
+        f"{heading},{_line(_RUN_COLUMNS)}\n",
+        (f"{start},{_line(getattr(run, name) for name in _RUN_COLUMNS)}\n" for start, run in runs),
+    )
+    _write(
+        folder / "summary.csv",
+        f"{heading},runs,measure,interquartile_mean,low,high\n",
+        (
+            f"{starts[label]},{_line([len(comparison.runs[label]), name, *estimate])}\n"
+            for label, summary in comparison.summary.items()
+            for name, estimate in summary._asdict().items()
+            if not math.isnan(estimate.value)
+        ),
+    )
+    with replacing(folder / "curves.png") as draft:
+        comparison.plot().savefig(draft)
+    failures = [
+        f"{label}, seed {seed}: {failure.message}\n{failure.traceback}\n"
+        for (label, seed), failure in comparison.failures.items()
+    ]
+    if failures:
+        _write(folder / "failures.txt", "", failures)
+    else:
+        (folder / "failures.txt").unlink(missing_ok=True)
+
+
+def _write(path: Path, heading: str, lines: Iterable[str]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.write(heading)
+        file.writelines(lines)
+
+
+def _line(values: Iterable[Any]) -> str:
+    csv.writer(text := io.StringIO()).writerow(map(_cell, values))
+    return text.getvalue().removesuffix("\r\n")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, int | float):
+        return "" if value != value else value
+    text = as_text(value)
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,70 @@
+"""The settings that Optuna tries for each agent, under RL Zoo3."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rlnotes_zoo.names import FAMILIES
+
+
+class Between(NamedTuple):
+    low: float
+    high: float
+    log: bool = True
+
+
+Space = dict[str, Between | list[Any]]
+
+_DISCOUNT: Space = {"one_minus_gamma": Between(0.001, 0.1)}
+_TABLE = _DISCOUNT | {"learning_rate": Between(0.005, 1), "epsilon": Between(0.01, 0.5)}
+_NETWORK = _DISCOUNT | {"learning_rate": Between(0.0001, 0.01), "width": [32, 64, 128, 256]}
+_DQN = _NETWORK | {
+    "batch_size": [32, 64, 128, 256],
+    "target_update_interval": [32, 128, 512, 2048],
+    "n_steps": [1, 3, 5],
+    "exploration_fraction": Between(0.02, 0.5),
+    "exploration_final_eps": Between(0.01, 0.2),
+}
+_POLICY_GRADIENT = _NETWORK | {"ent_coef": Between(0.00001, 0.1)}
+_ACTOR_CRITIC = _POLICY_GRADIENT | {"n_steps": [8, 32, 128], "gae_lambda": Between(0, 1, log=False)}
+_GUIDED: Space = {
+    "learning_rate": Between(0.0003, 0.005),
+    "exploration": Between(0.5, 8),
+    "batch_size": [128, 256, 512],
+}
+
+SPACES: dict[str, Space] = {
+    **dict.fromkeys(FAMILIES["tabular"], _TABLE),
+    "SarsaLambda": _TABLE | {"trace_decay": Between(0, 0.99, log=False)},
+    "NStepSarsa": _TABLE | {"n_steps": [1, 2, 4, 8, 16]},
+    "DynaQ": _TABLE | {"planning_steps": [1, 5, 20, 50]},
+    **dict.fromkeys(("DQN", "DoubleDQN", "DuelingDQN", "PrioritizedDQN"), _DQN),
+    "REINFORCE": _POLICY_GRADIENT | {"n_episodes": [1, 2, 4, 8]},
+    "QActorCritic": _ACTOR_CRITIC | {"actor_rate_share": Between(0.01, 0.5)},
+    "AdvantageActorCritic": _ACTOR_CRITIC,
+    "MCTS": {"exploration": Between(0.2, 4), "learning_rate": Between(0.01, 0.5)},
+    "AlphaGo": _GUIDED | {"mixing": Between(0, 1, log=False)},
+    "AlphaZero": _GUIDED | {"training_simulations": [16, 32, 64], "root_noise": Between(0, 0.5, log=False)},
+}
+
+
+def sampler_for(agent: str) -> Callable[..., dict[str, Any]]:
+    def sample(trial: Any, *_: Any) -> dict[str, Any]:
+        return as_settings(
+            {
+                name: trial.suggest_float(name, choices.low, choices.high, log=choices.log)
+                if isinstance(choices, Between)
+                else trial.suggest_categorical(name, choices)
+                for name, choices in SPACES[agent].items()
+            }
+        )
+
+    return sample
+
+
+def as_settings(sampled: dict[str, Any]) -> dict[str, Any]:
+    settings = dict(sampled)
+    if "one_minus_gamma" in settings:
+        settings["gamma"] = 1 - settings.pop("one_minus_gamma")
+    if "width" in settings:
+        settings["policy_kwargs"] = {"net_arch": [settings.pop("width")] * 2}
+    return settings
