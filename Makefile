@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-oldest stress lint docs bench
 
 demo: .venv/base.installed
 	$(BIN)/rlnotes demo
@@ -9,11 +9,25 @@ demo: .venv/base.installed
 test: .venv/dev.installed
 	$(BIN)/pytest
 
+# The lower bounds of pyproject.toml, in an environment of their own.
+test-oldest:
+	$(PYTHON) -m venv .venv/oldest
+	.venv/oldest/bin/pip install --quiet --constraint constraints-oldest.txt --editable ".[dev]"
+	.venv/oldest/bin/pytest
+
+# Many more examples, and with every index in compiled code checked.
+stress: .venv/dev.installed
+	$(BIN)/pytest -m stress tests/test_stress.py
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked FUZZ_EXAMPLES=1000 $(BIN)/pytest --dist=load tests/test_fuzz.py
+
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+docs: .venv/docs.installed
+	$(BIN)/mkdocs build
 
 # `make bench CASES="cliff waiting"` runs the cases whose names hold one of these words.
 bench: .venv/bench.installed

@@ -27,7 +27,11 @@ def main(words):
         table = Table(
             "Work", "rlnotes", "Peer", "Result", "Target", "", title=name, title_justify="left", box=None
         )
-        for *cells, is_met in CASES[name].run():
+        for result in CASES[name].run():
+            if isinstance(result, Table):
+                table, table.title = result, name
+                continue
+            *cells, is_met = result
             table.add_row(*cells, "" if is_met is None else "met" if is_met else "MISSED")
             missed += is_met is not None and not is_met
         console.print(table, "")

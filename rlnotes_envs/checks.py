@@ -3,6 +3,7 @@
 import difflib
 import math
 import operator
+import sys
 from collections.abc import Collection, Iterable
 from numbers import Real
 from typing import Any
@@ -14,7 +15,7 @@ def number(name: str, value: object, low: float = -math.inf, high: float = math.
     """`value` as a finite float from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
-    result = float(value)
+    result = math.inf if isinstance(value, int) and abs(value) > sys.float_info.max else float(value)
     if not (math.isfinite(result) and low <= result <= high):
         raise ValueError(f"{name} must be {_describe_range(low, high)}, not {value}.")
     return result

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from rlnotes_envs.text_files import read_text
+
 Layout = str | os.PathLike[str] | Sequence[str] | Sequence[Sequence[str]]
 
 MAX_CELLS = 4_000_000
@@ -43,10 +45,7 @@ def _read_file(path: Path) -> str:
         raise FileNotFoundError(f"There is no map file {path}. Check the path, or pass the map's own text.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"The map {path} is too large: a map has at most {MAX_CELLS:,} cells.")
-    try:
-        return path.read_text(encoding="utf-8")
-    except UnicodeDecodeError:
-        raise ValueError(f"The map {path} is not UTF-8 text. Save it as plain text, in UTF-8.") from None
+    return read_text(path)
 
 
 def _parse(text: str, name: str) -> list[str]:

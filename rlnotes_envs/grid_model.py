@@ -1,6 +1,6 @@
 """The rules that grid tasks share, as a FiniteMDP."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,14 @@ UP, RIGHT, DOWN, LEFT = Move(-1, 0, "↑"), Move(0, 1, "→"), Move(1, 0, "↓")
 STAY = Move(0, 0, "·")
 COMPASS = (UP, RIGHT, DOWN, LEFT)
 DIAGONALS = (Move(-1, 1, "↗"), Move(1, 1, "↘"), Move(1, -1, "↙"), Move(-1, -1, "↖"))
+
+
+class Grid(NamedTuple):
+    """What a picture of a policy needs to know of a map."""
+
+    rows: tuple[str, ...]
+    moves: tuple[Move, ...]
+    notes: Mapping[int, str]
 
 
 class Rewards(NamedTuple):

@@ -4,7 +4,6 @@ import inspect
 from functools import cache
 
 import gymnasium as gym
-import psutil
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
@@ -58,13 +57,3 @@ def check_environment(env: object) -> None:
 def check_not_reset_pair(observation: object) -> None:
     if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
         raise ValueError("This is the pair that reset() returns. Unpack it: obs, info = env.reset().")
-
-
-def check_memory(what: str, n_bytes: int, remedy: str) -> None:
-    """Refuse at once what the system would grant, only to kill the process when it is used."""
-    if n_bytes < 10_000_000:
-        return
-    available = psutil.virtual_memory().available
-    if n_bytes > available:
-        needed = f"{n_bytes / 1e9:,.1f} GB" if n_bytes < 1e18 else "over a billion GB"
-        raise MemoryError(f"{what} needs {needed}, and {available / 1e9:,.1f} GB are free. {remedy}")

@@ -16,12 +16,16 @@ import stable_baselines3
 import torch
 from stable_baselines3.common.utils import get_system_info
 
-from rlnotes_agents.common.arguments import check_memory
 from rlnotes_agents.common.encoding import Arrays, ForeignObjectError, decode, encode
 from rlnotes_agents.common.files import replacing
+from rlnotes_agents.common.memory import check_memory
 
 FORMAT_VERSION = 1
 HEADER = "rlnotes.json"
+# We compress nothing, so only a file that somebody has packed anew grows at all.
+MOST_BYTES_GAINED = 10**9
+# As Python objects, at worst.
+JSON_GROWTH = 50
 File = str | os.PathLike[str] | IO[bytes] | io.BufferedIOBase
 
 
@@ -123,8 +127,7 @@ def _opened(file: File, suffix: str = ".zip") -> Iterator[zipfile.ZipFile]:
     with _stream(file, suffix) as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-                check_memory(f"Unpacked, {name_of(file)}", 2 * size, "It may be damaged.")
+                _check_size(archive, stream.seek(0, os.SEEK_END), file)
                 yield archive
         except (CheckpointError, MemoryError):
             raise
@@ -133,6 +136,18 @@ def _opened(file: File, suffix: str = ".zip") -> Iterator[zipfile.ZipFile]:
             if stream.read(2) in (b"\x80\x04", b"\x80\x05"):
                 raise _pickle_error(file) from None
             raise damaged(file, error) from error
+
+
+def _check_size(archive: zipfile.ZipFile, n_bytes: int, file: File) -> None:
+    members = archive.infolist()
+    if (unpacked := sum(member.file_size for member in members)) > n_bytes + MOST_BYTES_GAINED:
+        raise CheckpointError(
+            f"{name_of(file)} unpacks to {unpacked / 1e9:,.1f} GB, and the limit is "
+            f"{MOST_BYTES_GAINED / 1e9:g} GB "
+            "more than its own size. If you have compressed it, zip it again without compression."
+        )
+    as_json = sum(member.file_size for member in members if member.filename in ("data", HEADER))
+    check_memory(f"Unpacked, {name_of(file)}", 2 * unpacked + JSON_GROWTH * as_json, "It may be damaged.")
 
 
 @contextmanager

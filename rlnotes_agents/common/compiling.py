@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import hashlib
+import pickle
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -56,11 +58,28 @@ def check_types(function: Callable[..., Any], signature: tuple[Any, ...], makes_
     numba.njit(signature, **_OPTIONS | {"_nrt": makes_arrays})(function)
 
 
+class _DiskCache(FunctionCache):  # type: ignore[misc]
+    """Whatever goes wrong with it costs a compilation, and no more."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            found = super().load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+        # Two processes that add an entry at once can write to the same file.
+        return found if found and found.signature.args == tuple(signature) else None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Function:
     """Compile `function` at its first call.
 
-    numba's cache overlooks edits to other files, and its index is not safe for processes that add
-    different entries at once. So each variant of each version of our source has a cache file of its own.
+    numba's cache overlooks edits to other files, so each version of our source has files of its own.
 
     :param variant: Tells apart the closures that one function makes.
     :param cache: False if `function` calls code from outside rlnotes, whose edits nobody would notice.
@@ -69,7 +88,7 @@ def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Func
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     if cache and not numba.config.DISABLE_JIT:
         with contextlib.suppress(RuntimeError):  # No folder can be written to.
-            dispatcher.enable_caching()
+            dispatcher._cache = _DiskCache(function)
     return cast(Function, dispatcher)
 
 

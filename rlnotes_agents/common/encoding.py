@@ -141,6 +141,8 @@ def decode(data: Any, arrays: Arrays, supplied: Mapping[str, Any]) -> Any:
             return _trusted_class(*content) or _supplied(content[1], supplied)
         case "object":
             return _supplied(content, supplied)
+        case "Box" if np.shape(content["low"]) != tuple(content["shape"]):
+            raise ValueError("A Box must have a bound for each of its numbers")
         case "Dict":
             return spaces.Dict(list(content["spaces"].items()))
     return {space.__name__: space for space in _SPACE_FIELDS}[data[KIND]](**content)

@@ -16,6 +16,7 @@ from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.checkpoint import Checkpoint, CheckpointError, File
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.known_tasks import UnknownTaskError
+from rlnotes_agents.common.saved_state import check_state, no_more_weights_than
 from rlnotes_agents.common.schedules import Curve
 from rlnotes_envs.checks import refuse_unknown
 
@@ -68,6 +69,10 @@ class SavedAsData(BaseAlgorithm):
         """
         refuse_unknown(f"{cls.__name__}.load()", kwargs, argument_names(cls))
         saved = checkpoint.read(path, cls.__name__, custom_objects or {}, print_system_info)
+        try:
+            check_state(saved.attributes)
+        except (TypeError, ValueError) as error:
+            raise checkpoint.damaged(path, error) from None
         blank = {
             "policy": next(iter(cls.policy_aliases)),
             "env": None,
@@ -90,10 +95,11 @@ class SavedAsData(BaseAlgorithm):
         vars(model).update(kwargs)
         try:
             model._check_settings()
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, ArithmeticError, AssertionError) as error:
             raise CheckpointError(f"{error} To change a saved setting, give it to load().") from None
         try:
-            model._restore(saved.parameters)
+            with no_more_weights_than(saved.parameters):
+                model._restore(saved.parameters)
         except (MemoryError, CheckpointError, UnknownTaskError):
             raise
         except Exception as error:

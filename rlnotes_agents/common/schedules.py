@@ -44,7 +44,7 @@ class Curve:
             ) from error
 
     def __call__(self, progress_remaining: float) -> float:
-        return float(value_at(self.values, max(1 - progress_remaining, 0.0)))
+        return float(value_at(self.values, 1 - progress_remaining))
 
     def __repr__(self) -> str:
         return f"Curve(from {self.values[0]:g} to {self.values[-1]:g})"
@@ -53,7 +53,7 @@ class Curve:
 @inlined
 def value_at(values: NDArray[np.float64], progress: float) -> float:
     """A curve's value once the share `progress` of the run is done."""
-    place = min(progress, 1.0) * SEGMENTS
+    place = min(max(progress, 0.0), 1.0) * SEGMENTS
     segment = np.uint32(min(place, SEGMENTS - 1))
     before: float = values[segment]
     after: float = values[segment + 1]

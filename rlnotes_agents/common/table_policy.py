@@ -9,8 +9,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.policies import BasePolicy
 
-from rlnotes_agents.common.arguments import check_memory
 from rlnotes_agents.common.greedy import legal_values
+from rlnotes_agents.common.memory import check_memory
 from rlnotes_agents.common.observations import Rows
 
 # A value, a mask and a count of visits, with room for a checkpoint's copy.

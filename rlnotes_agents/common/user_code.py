@@ -61,9 +61,14 @@ def _shipped(function: FunctionType, code: object) -> Compilable | None:
     """:param code: A notebook's autoreload swaps a function's code in place."""
     if not is_shipped(function):
         return None
-    for helper in filter(_is_helper, outside_values(function).values()):
-        _shipped(helper, helper.__code__)
-    return Compilable(inlined(function), function.__qualname__.replace(".", "_"), True)
+    _inline_with_helpers(function)
+    return Compilable(function, function.__qualname__.replace(".", "_"), True)
+
+
+@cache
+def _inline_with_helpers(function: FunctionType) -> None:
+    for helper in filter(_is_helper, outside_values(inlined(function)).values()):
+        _inline_with_helpers(helper)
 
 
 def _compile(function: FunctionType, signature: tuple[Any, ...]) -> Function:

@@ -8,7 +8,7 @@ import stable_baselines3 as sb3
 from gymnasium import spaces
 from stable_baselines3.common import buffers
 
-from rlnotes_agents.common.arguments import check_memory
+from rlnotes_agents.common.memory import check_memory
 from rlnotes_agents.deep.prioritized_replay import PrioritizedDictReplayBuffer, PrioritizedReplayBuffer
 from rlnotes_agents.deep.replay import DictReplayBuffer, ReplayBuffer
 

@@ -5,11 +5,13 @@ from enum import Enum
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 
 from rlnotes_agents.common import checkpoint
 from rlnotes_agents.common.checkpoint import Checkpoint, CheckpointError, File
 from rlnotes_agents.deep.prioritized_replay import PrioritizedReplayBuffer
+from rlnotes_envs.checks import flag, whole_number
 
 KIND = "ReplayBuffer"
 # As in SB3, so that a buffer saved under its model's name does not replace it. The file is no pickle.
@@ -27,6 +29,7 @@ _SETTINGS = (
     "progress",
     "is_updated",
 )
+_SHAPES = ("buffer_size", "n_envs", "obs_shape", "action_dim")
 
 
 def write_buffer(file: File, buffer: ReplayBuffer) -> None:
@@ -60,13 +63,18 @@ def read_buffer(file: File, make_buffer: Callable[[int, int], ReplayBuffer]) -> 
                     f"and the agent has {getattr(buffer, name)}."
                 )
         _fill(buffer, contents)
-    except (KeyError, TypeError, IndexError, AttributeError) as error:
+        _check_indices(buffer)
+    except CheckpointError:
+        raise
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise checkpoint.damaged(file, error) from error
     return buffer
 
 
 def _fill(buffer: Any, contents: dict[str, Any]) -> None:
     priorities = contents.pop("priorities", None)
+    buffer.pos = whole_number("pos", contents.pop("pos"), 0, buffer.buffer_size - 1)
+    buffer.full = flag("full", contents.pop("full"))
     if "next_legal" in contents:
         buffer.next_legal = np.ones((buffer.buffer_size, *contents["next_legal"].shape[1:]), np.bool_)
     for name in contents.keys() & vars(buffer).keys():
@@ -74,12 +82,23 @@ def _fill(buffer: Any, contents: dict[str, Any]) -> None:
         parts = [(own[key], saved[key]) for key in own] if isinstance(own, dict) else [(own, saved)]
         if parts and all(_has_rows(part, buffer) for part, _ in parts):
             for part, rows in parts:
+                if len(rows) < buffer.size() or rows.shape[1:] != part.shape[1:]:
+                    raise ValueError(f"Its {name} are shaped {rows.shape}")
                 part[: len(rows)] = rows
-        else:
+        elif name not in _SHAPES:
             setattr(buffer, name, saved)
     if isinstance(buffer, PrioritizedReplayBuffer):
         count = buffer.size() * buffer.n_envs
         buffer.tree.set(np.arange(count), np.ones(count) if priorities is None else priorities)
+
+
+def _check_indices(buffer: Any) -> None:
+    for name in ("actions", "observations", "next_observations"):
+        space = buffer.action_space if name == "actions" else buffer.observation_space
+        if isinstance(space, spaces.Discrete) and hasattr(buffer, name):
+            indices = getattr(buffer, name)[: buffer.size()]
+            if ((indices < 0) | (indices >= space.n)).any():
+                raise ValueError(f"Its {name} are not all in {space}")
 
 
 def _has_rows(value: object, buffer: ReplayBuffer) -> bool:

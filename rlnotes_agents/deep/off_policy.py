@@ -1,75 +1,38 @@
-"""What DQN needs around its loss: ε-greedy acting, the replay buffer, and the timing of updates."""
+"""What DQN needs around its loss: the replay buffer, the target network, and the timing of updates."""
 
 from functools import partial
 from typing import Any, ClassVar
 
-import numpy as np
 import stable_baselines3 as sb3
 import torch
-from gymnasium import spaces
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import Schedule, TrainFrequencyUnit
-from stable_baselines3.common.utils import FloatSchedule, LinearSchedule, get_parameters_by_name
+from stable_baselines3.common.type_aliases import TrainFrequencyUnit
+from stable_baselines3.common.utils import get_parameters_by_name
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.checkpoint import File
-from rlnotes_agents.common.greedy import epsilon_greedy, legal_values, sample
-from rlnotes_agents.common.predicting import mask_argument
-from rlnotes_agents.common.schedules import Curve
-from rlnotes_agents.common.tape import Taped
-from rlnotes_agents.common.vector_driver import Masks, Transition
+from rlnotes_agents.common.vector_driver import Transition
 from rlnotes_agents.deep.agent import DeepAgent
 from rlnotes_agents.deep.buffer_choice import make_buffer
 from rlnotes_agents.deep.buffer_files import read_buffer, write_buffer
 from rlnotes_agents.deep.dueling import make_dueling
+from rlnotes_agents.deep.epsilon_greedy import EpsilonGreedyAgent
 from rlnotes_agents.deep.policies import DQNPolicy
 from rlnotes_agents.deep.prioritized_replay import PrioritizedReplayBuffer
 from rlnotes_agents.deep.replay import Batch, ReplayBuffer, Slots
 from rlnotes_envs.checks import number, whole_number
 
 
-class ReplayAgent(DeepAgent, sb3.DQN):
+class ReplayAgent(EpsilonGreedyAgent):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = sb3.DQN.policy_aliases | {"MlpPolicy": DQNPolicy}
-    takes_continuous_actions = False
     unused_hooks = (*DeepAgent.unused_hooks, "_store_transition", "_sample_action")
     default_log_interval = 4
 
-    action_space: spaces.Discrete[np.int64]
     dueling: bool
     prioritized: bool
-    epsilon: float | Schedule | None
     _rollout_steps = 0
     _rollout_episodes = 0
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-        action_masks: ArrayLike | None = None,
-    ) -> tuple[NDArray[np.int64], Any]:
-        """The action for an observation or a batch: ε-greedy or, if deterministic, the best legal one."""
-        if not deterministic:
-            return sample(
-                self.action_probabilities(observation, action_masks), self._predict_generator
-            ), state
-        values = self.q_values(observation)
-        legal = self._legal_at(observation, action_masks, values.shape)
-        return np.asarray(legal_values(values, legal).argmax(axis=-1)), state
-
-    def q_values(self, observation: Any) -> NDArray[np.float32]:
-        return self._outputs(self.q_net, observation)
-
-    def action_probabilities(
-        self, observation: Any, action_masks: ArrayLike | None = None
-    ) -> NDArray[np.float64]:
-        """The chance that `predict` gives each action when it is not deterministic."""
-        values = self.q_values(observation)
-        return epsilon_greedy(
-            values, self._legal_at(observation, action_masks, values.shape), self.exploration_rate
-        )
 
     def save_replay_buffer(self, path: File) -> None:
         """As data, and atomically."""
@@ -82,10 +45,6 @@ class ReplayAgent(DeepAgent, sb3.DQN):
         self.buffer_size, self._last_obs = self.replay_buffer.buffer_size * self.replay_buffer.n_envs, None
         if truncate_last_traj and isinstance(self.replay_buffer, sb3.HerReplayBuffer):
             self.replay_buffer.truncate_last_trajectory()
-
-    def dump_logs(self) -> None:
-        self.logger.record("rollout/exploration_rate", self.exploration_rate)
-        super().dump_logs()
 
     def _setup_model(self) -> None:
         self.replay_buffer_kwargs, self.policy_kwargs = (
@@ -113,42 +72,17 @@ class ReplayAgent(DeepAgent, sb3.DQN):
             *(("learning_starts", 0), ("gradient_steps", -1)),
         ):
             setattr(self, name, whole_number(name, getattr(self, name), least))
-        for name in ("tau", "exploration_initial_eps", "exploration_final_eps"):
-            number(name, getattr(self, name), 0, 1)
+        number("tau", self.tau, 0, 1)
         self.train_freq = tuple(self.train_freq) if isinstance(self.train_freq, list) else self.train_freq
         self._convert_train_freq()
         self._frequency, unit = self.train_freq  # type: ignore[misc]
         self._counts_steps = unit == TrainFrequencyUnit.STEP
         whole_number("train_freq", self._frequency, 1)
-        self._update_exploration_schedule()
-        if vars(self).setdefault("_built_as", (self.dueling, self.prioritized)) != (
-            self.dueling,
-            self.prioritized,
-        ):
+        switches = self.dueling, self.prioritized
+        if vars(self).setdefault("_built_as", switches) != switches:
             raise ValueError(
                 "dueling and prioritized are fixed when an agent is built. Set them back, or build a new one."
             )
-
-    def _update_exploration_schedule(self) -> None:
-        """Only when its settings have changed, since SB3's users also assign the schedule itself."""
-        if vars(self).get("exploration_schedule") is not vars(self).get("_made_schedule"):
-            self.epsilon = self.exploration_schedule
-        settings = (
-            self.epsilon,
-            self.exploration_initial_eps,
-            self.exploration_final_eps,
-            self.exploration_fraction,
-        )
-        if vars(self).get("_scheduled_exploration") != settings:
-            self._scheduled_exploration = settings
-            if self.epsilon is not None:
-                Curve.of("epsilon", self.epsilon, high=1)
-                self.exploration_schedule = FloatSchedule(self.epsilon)
-            else:
-                fraction = max(number("exploration_fraction", self.exploration_fraction, 0), 1e-12)
-                self.exploration_schedule = LinearSchedule(*settings[1:3], fraction)
-            self._made_schedule = self.exploration_schedule
-            self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
 
     def _adopt(self, venv: VecEnv) -> None:
         super()._adopt(venv)
@@ -163,9 +97,7 @@ class ReplayAgent(DeepAgent, sb3.DQN):
             )
         self.replay_buffer.device = self.device
         self._follow_settings()
-        self.exploration_rate = self.exploration_schedule(self._current_progress_remaining)
-        self._forward = Taped(torch.no_grad()(lambda observations: [self.q_net(observations)]), self.policy)
-        self._follows_own_predict = not type(self).predict.__module__.startswith("rlnotes_agents.")
+        super()._prepare_tapes()
         self._weights = [list(network.parameters()) for network in (self.q_net_target, self.q_net)]
 
     def _follow_settings(self) -> None:
@@ -174,25 +106,6 @@ class ReplayAgent(DeepAgent, sb3.DQN):
         if isinstance(self.replay_buffer, ReplayBuffer):
             for name in {"gamma", "n_steps"} - self.replay_buffer_kwargs.keys():
                 setattr(self.replay_buffer, name, getattr(self, name))
-
-    def _act(self, observations: Any, legal: Masks) -> NDArray[np.int64]:
-        self._note_masks(observations, legal)
-        is_warming_up = self.num_timesteps < self.learning_starts
-        if self._follows_own_predict and not is_warming_up:
-            if legal is not None and not mask_argument(self, legal):
-                raise TypeError("The environment masks actions, so your predict() must take action_masks.")
-            return self.predict(observations, **mask_argument(self, legal))[0]
-        epsilon, random = 1 if is_warming_up else self.exploration_rate, self._generator.random
-        explorers = [index for index in range(self.n_envs) if random() < epsilon]
-        if len(explorers) == self.n_envs:
-            actions = np.empty(self.n_envs, np.int64)
-        else:
-            [values] = self._forward(observations)
-            actions = (values if legal is None else legal_values(values, legal)).argmax(axis=1)
-        for index in explorers:
-            choices = range(self.action_space.n) if legal is None else np.flatnonzero(legal[index])
-            actions[index] = choices[int(random() * len(choices))]
-        return actions
 
     def _remember(self, transition: Transition) -> bool:
         assert self.replay_buffer is not None
@@ -289,16 +202,6 @@ class ReplayAgent(DeepAgent, sb3.DQN):
         )
         return None, Batch(*(part if isinstance(part, dict) else part.cpu().numpy() for part in tensors))
 
-    def _schedule_names(self) -> tuple[str, ...]:
-        return ("learning_rate", "epsilon")
-
     def _excluded_save_params(self) -> list[str]:
-        derived = [
-            "exploration_schedule",
-            "_scheduled_exploration",
-            "_made_schedule",
-            "_built_as",
-            "_weights",
-            "_follows_own_predict",
-        ]
-        return [*super()._excluded_save_params(), *derived, "batch_norm_stats", "batch_norm_stats_target"]
+        derived = ["_built_as", "_weights", "batch_norm_stats", "batch_norm_stats_target"]
+        return [*super()._excluded_save_params(), *derived]

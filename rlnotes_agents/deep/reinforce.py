@@ -45,7 +45,7 @@ class REINFORCE(PolicyGradient):
         observations, legal, actions, rewards = self._rollout.take()
         returns = np.concatenate([self.returns_of(episode) for episode in rewards])
         if self.baseline == "normalize":
-            self._return_scale = RunningScale(*self._return_scale).including(returns)
+            self._return_scale = self._return_scale.including(returns)
             returns = self._return_scale.normalized(returns)
         # Dividing by the number of steps, which depends on the actions, would bias the gradient.
         self._descend(Experience(observations, legal, actions, returns), share=1 / len(rewards))
@@ -77,3 +77,7 @@ class REINFORCE(PolicyGradient):
         flag("whole_episode", self.whole_episode)
         if self.baseline is not None:
             one_of("baseline", self.baseline, ("value", "normalize"), besides="None")
+
+    def _restore(self, parameters: dict[str, Any]) -> None:
+        super()._restore(parameters)
+        self._return_scale = RunningScale._make(map(float, self._return_scale))  # type: ignore[arg-type]

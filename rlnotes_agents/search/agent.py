@@ -18,13 +18,15 @@ from rlnotes_agents.common.bellman import NEARLY_UNDISCOUNTED
 from rlnotes_agents.common.greedy import as_masks
 from rlnotes_agents.common.known_tasks import UnknownTaskError, game_named, game_of, task_of
 from rlnotes_agents.common.observations import Rows
+from rlnotes_agents.common.predicting import check_spaces
 from rlnotes_agents.common.randomness import RandomState
 from rlnotes_agents.common.stepping_agent import SteppingAgent
 from rlnotes_agents.common.vector_driver import Masks, Transition
 from rlnotes_agents.search.results import SearchResult
-from rlnotes_envs import FiniteMDP
+from rlnotes_envs import FiniteMDP, TabularEnv
 from rlnotes_envs.checks import number
 from rlnotes_envs.games import Game
+from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_envs.games.positions import Position, as_mask, check_playable, positions_of
 
 
@@ -205,6 +207,10 @@ class SearchAgent(SteppingAgent):
     def _restore(self, parameters: dict[str, Any]) -> None:
         if self._game_name is not None:
             self._game = game_named(self._game_name)
+        task = TabularEnv(self.mdp) if self.game is None else GameEnv(self.game)  # type: ignore[arg-type]
+        check_spaces(self, task)
+        if self.mdp is not None and (self.game is not None or not self.mdp.is_fully_observed):
+            raise ValueError("A search has either a game, or a model whose states all look different")
         self._build_policy()
         self.set_parameters(parameters)
 

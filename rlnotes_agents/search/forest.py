@@ -8,7 +8,7 @@ from threading import Event
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlnotes_agents.common.arguments import check_memory
+from rlnotes_agents.common.memory import check_memory
 from rlnotes_agents.search.guided import ENTRY, SEARCH, WAITING_LEAF, Evaluations, Trees, advance_for, tree_at
 from rlnotes_agents.search.inputs import Encoder
 from rlnotes_agents.search.puct import Guidance

@@ -29,6 +29,9 @@ from rlnotes_agents.tabular.stepping import (
     rates_at,
 )
 
+# Only their types count: the counters, the environment, the state, the reward, the next state, and two flags.
+_EXAMPLE_ARGUMENTS = (0, 0, 0, 0, 0.0, 0, True, True)
+
 
 @dataclass(slots=True)
 class Lane:
@@ -122,19 +125,8 @@ class StepwiseDriver:
         run, model, lanes = self._run, self._run.model, self._run.episodes.lanes
         if run.agent is not self._bound_agent:
             self._bound_agent = run.agent
-            self._learn = entry_point(
-                _kernels(run.rule, run.is_plain_python)[1],
-                run.agent,
-                run.rates,
-                0,
-                0,
-                0,
-                0,
-                0.0,
-                0,
-                True,
-                True,
-            )
+            _, learn_from = _kernels(run.rule, run.is_plain_python)
+            self._learn = entry_point(learn_from, run.agent, run.rates, *_EXAMPLE_ARGUMENTS)
         timesteps, episodes, n_stopped = model.num_timesteps, model._episode_num, 0
         if not self._lanes.are_direct:
             self._lanes.send([self._actions[lane.action] for lane in lanes])

@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from rlnotes_agents.views.reading import VALUES, Grid
-from rlnotes_envs.grid_model import Move
+from rlnotes_agents.views.reading import VALUES
+from rlnotes_envs.grid_model import Grid, Move
 from rlnotes_envs.rendering import palette
 from rlnotes_envs.rendering.numbers import as_number, colour_range
 
@@ -73,6 +74,8 @@ def draw_curves(
     if best is not None:
         lines.append(ax.axhline(best, color=colour(palette.INK), linestyle="--", linewidth=1))
         captions.append(f"the exact optimum: {as_number(best)}")
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=(1, 2, 5, 10)))
+    ax.xaxis.set_major_formatter("{x:,.12g}")
     if crops and heights:
         high, late = ax.dataLim.y1, min(each[len(each) // 10 :].min() for each in heights)
         if (floor := late - max(high - late, abs(high))) > ax.dataLim.y0:

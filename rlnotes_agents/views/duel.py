@@ -28,19 +28,8 @@ class Opinion(NamedTuple):
 class Duel:
     def __init__(self, game: type[Game], opponent: Any, person_begins: bool, seed: int | None) -> None:
         self.game, self.person_begins, self._env = game, person_begins, GameEnv(game)
-        self._opponent, self._player, self._generator = (
-            opponent,
-            Player(game, opponent),
-            np.random.default_rng(seed),
-        )
-        is_agent = hasattr(opponent, "predict")
-        self.name = (
-            type(opponent).__name__
-            if is_agent
-            else f"The {opponent} player"
-            if isinstance(opponent, str)
-            else "The opponent"
-        )
+        self._opponent, self._player, self.name = opponent, Player(game, opponent), _name_of(opponent)
+        self._generator = np.random.default_rng(seed)
         self.adviser = opponent if isinstance(opponent, SearchAgent) else MCTS(env=self._env, seed=seed)
         self.moves: list[int] = []
         self.opinion: Opinion | None = None
@@ -127,6 +116,12 @@ class Duel:
         return opinion_of(
             self.game, self.position, self.adviser.search(board_of(self.game, self.position)), heading
         )
+
+
+def _name_of(opponent: Any) -> str:
+    if hasattr(opponent, "predict"):
+        return type(opponent).__name__
+    return f"The {opponent} player" if isinstance(opponent, str) else "The opponent"
 
 
 def opinion_of(game: type[Game], position: Position, found: SearchResult, heading: str) -> Opinion:

@@ -131,7 +131,7 @@ def _curve_of(model: Any) -> tuple[NDArray[Any], NDArray[np.float64]]:
     """Means over equal stretches of timesteps."""
     if not hasattr(model, "history"):
         raise TypeError(
-            f"{type(model).__name__} keeps no history. For SB3's own agents, use record_learning()."
+            f"{type(model).__name__} keeps no history. For SB3's own agents, use rlnotes_zoo.compare()."
         )
     timesteps, returns = model.history.timesteps, model.history.returns
     if not len(returns):

@@ -18,12 +18,13 @@ from rlnotes_agents.views.feed import Feed
 from rlnotes_envs.games import ONGOING
 from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_envs.games.positions import positions_of
+from rlnotes_envs.grid_model import Grid
 from rlnotes_envs.rendering import Frame, palette
 from rlnotes_envs.rendering.board import paint_board
 from rlnotes_envs.rendering.canvas import FAINT, NORMAL, SMALL, TITLE, place_frame, say
 from rlnotes_envs.rendering.charts import draw_bars, draw_scale
 from rlnotes_envs.rendering.numbers import as_number, colour_range
-from rlnotes_envs.rendering.wedges import Map, WedgeGrid
+from rlnotes_envs.rendering.wedges import WedgeGrid
 
 WEDGES, NUMBERS, ARROWS, TRACES = LAYERS = ("wedges", "numbers", "arrows", "traces")
 HEADING, BELOW_GRID, EQUATION, BARS, LOW_BARS = 50, 92, 56, 150, 108
@@ -63,14 +64,11 @@ class Panel:
             say(surface, equation.numbers, NORMAL, room=room.width, topleft=(room.left, bottom + 30))
 
     def _draw_grid(
-        self, surface: pygame.Surface, room: pygame.Rect, grid: reading.Grid, layers: Collection[str]
+        self, surface: pygame.Surface, room: pygame.Rect, grid: Grid, layers: Collection[str]
     ) -> int:
         feed, kind = self.feed, reading.kind_of(self.feed.model)
         if self.wedges is None or self.wedges.grid.rows != grid.rows:
-            notes = getattr(feed.env.unwrapped, "notes", {})
-            self.wedges = WedgeGrid(
-                Map(*grid, notes), pygame.Rect(room.topleft, (room.width, room.height - BELOW_GRID))
-            )
+            self.wedges = WedgeGrid(grid, pygame.Rect(room.topleft, (room.width, room.height - BELOW_GRID)))
             self._values = None
         wedges = self.wedges
         if self._values is None or (self._read_at != feed.n_calls and self._may_read()):

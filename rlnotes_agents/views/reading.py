@@ -1,7 +1,7 @@
 """What there is to show of any agent and its environment. Reading it changes neither."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -17,17 +17,12 @@ from rlnotes_agents.common.predicting import probabilities_of
 from rlnotes_agents.planning.answers import optimal_values
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_envs.games.positions import masks_of
-from rlnotes_envs.grid_model import Move
+from rlnotes_envs.grid_model import Grid
 from rlnotes_envs.rendering import Frame
 
 VALUES, PROBABILITIES = "action value", "probability"
 # Beyond this many outcomes times sweeps, the exact optimum would keep the window waiting.
 MOST_WORK = 200_000_000
-
-
-class Grid(NamedTuple):
-    rows: tuple[str, ...]
-    moves: tuple[Move, ...]
 
 
 def captioned_agents(models: Any) -> list[tuple[str, Any]]:
@@ -46,7 +41,7 @@ def grid_of(env: Env) -> Grid | None:
     if found is None or any(isinstance(layer, changes) for layer in layers(env)):
         return None
     return (
-        Grid(*found)
+        Grid(*found, getattr(core, "notes", {}))
         if (env.observation_space, env.action_space) == (core.observation_space, core.action_space)
         else None
     )
@@ -60,13 +55,7 @@ def kind_of(model: Any) -> str:
 def values_at(model: Any, observations: Any, env: Env) -> NDArray[np.float64]:
     """For a batch, each discrete action's value or else its probability; NaN where it is forbidden."""
     game, masks = known_masks(env)
-    n_rows = len(
-        next(iter(observations.values()))
-        if isinstance(observations, dict)
-        else observations[0]
-        if isinstance(observations, tuple)
-        else observations
-    )
+    n_rows = _batch_size(observations)
     legal = np.ones((n_rows, model.action_space.n), np.bool_)
     legal = masks_of(game, observations) if game else legal if masks is None else masks[observations]
     if isinstance(model, NetworkAgent):
@@ -86,6 +75,12 @@ def values_at(model: Any, observations: Any, env: Env) -> NDArray[np.float64]:
     else:
         found = probabilities_of(model, observations, legal, deterministic=False)
     return np.where(legal & np.isfinite(found), np.asarray(found, np.float64), np.nan)
+
+
+def _batch_size(observations: Any) -> int:
+    if isinstance(observations, dict):
+        return _batch_size(tuple(observations.values()))
+    return len(observations[0] if isinstance(observations, tuple) else observations)
 
 
 def frame_of(env: Env) -> Frame | None:

@@ -45,22 +45,13 @@ def simulation_steps(agent: Any, game: type[Game], position: Position) -> Iterat
             leaf = after(game, leaf, action)
         is_end, moves = game.result(*leaf) != ONGOING, ", ".join(str(action + 1) for action in line)
         rule = "Q + U, with U from the prior" if not isinstance(agent, MCTS) else "UCT, untried moves first"
-        expansion = (
-            "The game ends there, so it gets no node"
-            if is_end
-            else "That position gets a node"
-            if has_new_node
-            else "That position gets no new node"
-        )
-        judge = (
-            "The result is"
-            if is_end
-            else "A rollout to the end gives"
-            if isinstance(agent, MCTS)
-            else "The network and a rollout give"
-            if isinstance(agent, AlphaGo)
-            else "The network gives"
-        )
+        if is_end:
+            expansion, judge = "The game ends there, so it gets no node", "The result is"
+        else:
+            expansion, judge = (
+                f"That position gets {'a' if has_new_node else 'no new'} node",
+                _judge_of(agent),
+            )
         for step, words in (
             (SELECT, f"By {rule}: move{'s' * (len(line) > 1)} {moves}"),
             (EXPAND, expansion),
@@ -69,6 +60,12 @@ def simulation_steps(agent: Any, game: type[Game], position: Position) -> Iterat
         ):
             yield Moment(number, step, words, line, before, found)
         before = found
+
+
+def _judge_of(agent: Any) -> str:
+    if isinstance(agent, MCTS):
+        return "A rollout to the end gives"
+    return "The network and a rollout give" if isinstance(agent, AlphaGo) else "The network gives"
 
 
 def _difference(before: SearchResult | None, later: SearchResult) -> tuple[tuple[int, ...], float, bool]:

@@ -1,15 +1,14 @@
 """A map on which each action of a cell is a wedge, coloured by its value."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pygame
 from numpy.typing import NDArray
 
-from rlnotes_envs.grid_model import Move
+from rlnotes_envs.grid_model import Grid, Move
 from rlnotes_envs.rendering import markers, palette, scenery
 from rlnotes_envs.rendering.canvas import say
 from rlnotes_envs.rendering.charts import RAMP
@@ -24,12 +23,6 @@ MOST_CELLS_ACROSS = 200
 ACTED_FROM = "S."
 
 
-class Map(NamedTuple):
-    rows: tuple[str, ...]
-    moves: tuple[Move, ...]
-    notes: Mapping[int, str]
-
-
 def cell_size(shape: tuple[int, int], width: float, height: float) -> float:
     size = min(width / shape[1], height / shape[0], LARGEST_CELL)
     return math.floor(size) if size >= SMALLEST_DIVIDED else size
@@ -38,7 +31,7 @@ def cell_size(shape: tuple[int, int], width: float, height: float) -> float:
 class WedgeGrid:
     """`states` are those on show that an agent acts from. `draw` takes a row of values for each."""
 
-    def __init__(self, grid: Map, room: pygame.Rect) -> None:
+    def __init__(self, grid: Grid, room: pygame.Rect) -> None:
         self.grid, self._shape = grid, (len(grid.rows), len(grid.rows[0]))
         self._size = size = cell_size(self._shape, *room.size)
         self.area = pygame.Rect(0, 0, *(max(round(count * size), 8) for count in self._shape[::-1]))

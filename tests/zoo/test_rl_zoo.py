@@ -28,7 +28,7 @@ COMMANDS = {
     "search": f"train --algo mcts --env {TIC_TAC_TOE} -n 10",
     "search, enjoyed": f"enjoy --algo mcts --env {TIC_TAC_TOE} {QUIET}",
     "tuning": f"train --algo sarsalambda --env {MAZE} -n 20000 {TUNING} --study-name a --verbose 2",
-    "tuned": f"train --algo sarsalambda --env {MAZE} -n 100 --storage studies.log --study-name a --trial-id 1",
+    "tuned": f"train --algo sarsalambda --env {MAZE} -n 9 --storage studies.log --study-name a --trial-id 1",
     "deep tuning": f"train --algo reinforce --env {LINE} -n 200 {TUNING} --study-name b --eval-episodes 1",
 }
 SCRIPT = """

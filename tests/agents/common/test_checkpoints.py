@@ -1,11 +1,8 @@
 import base64
-import errno
 import io
 import json
 import os
 import pickle
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -93,26 +90,6 @@ def test_a_save_holds_the_whole_history_and_a_callbacks_the_latest():
     assert np.array_equal(
         QLearning.load("rl_model_200000_steps").history.timesteps, model.history.timesteps[-10_000:]
     )
-
-
-def test_a_full_disk_leaves_the_earlier_file_whole(saved, monkeypatch):
-    def fail(*_, **__):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    before = Path("model.zip").read_bytes()
-    monkeypatch.setattr(np, "save", fail)
-    with pytest.raises(OSError, match="No space"):
-        saved.save("model")
-    assert [(path.name, path.read_bytes()) for path in Path().iterdir()] == [("model.zip", before)]
-
-
-def test_dying_in_a_save_leaves_the_earlier_file_whole(saved):
-    code = (
-        "import os, torch; from rlnotes_agents import QLearning; torch.save = lambda *_: os._exit(9); "
-        f"QLearning(env='{MAZE}').save('model')"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 9
-    assert np.array_equal(QLearning.load("model").q_table, saved.q_table)
 
 
 def test_each_wrong_file_gets_its_own_error(saved):

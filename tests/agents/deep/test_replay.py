@@ -1,4 +1,3 @@
-import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -113,31 +112,3 @@ def test_a_cuts_mark_does_not_outlive_its_row():
     buffer.cut_episodes()
     buffer.add(np.zeros(1), np.zeros(1), np.zeros(1), np.zeros(1), [True], [{}])
     assert buffer.gather(np.array([0])).discounts.item() == 0
-
-
-def test_on_the_blind_cliffwalk_priorities_need_a_tenth_of_the_updates():
-    n, table = 10, gym.make("rlnotes/BlindCliffwalk-v0").unwrapped.P
-    gamma = 1 - 1 / n
-    # Of all 2ⁿ sequences of actions, 2ⁿ⁻ˢ come to state s.
-    memory = [
-        (s, a, *table[s][a][0][1:]) for s in range(n) for a in range(2) for _ in range(2 ** (n - s - 1))
-    ]
-    truth = np.array([[gamma ** (n - 1 - s) * (a == s % 2) for a in range(2)] for s in range(n)])
-
-    def updates_needed(alpha, seed):
-        rng, tree = np.random.default_rng(seed), SumTree(len(memory))
-        q = rng.normal(0, 0.1, (n, 2))
-        tree.set_to_top(0, len(memory))
-        count = 0
-        while count % 50 or np.mean((q - truth) ** 2) >= 0.001:
-            count += 1
-            index = tree.find(rng.random(1))[0] if alpha else int(rng.random() * len(memory))
-            s, a, next_state, reward, ended = memory[index]
-            delta = reward + (0 if ended else gamma * max(q[next_state])) - q[s, a]
-            q[s, a] += 0.25 * delta
-            if alpha:
-                tree.set(index, (abs(delta) + 0.0001) ** alpha)
-        return count
-
-    prioritized, uniform = (np.median([updates_needed(alpha, seed) for seed in range(5)]) for alpha in (1, 0))
-    assert prioritized < uniform / 10

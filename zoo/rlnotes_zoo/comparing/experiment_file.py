@@ -7,8 +7,9 @@ from typing import Any
 
 import yaml
 
+from rlnotes_envs.text_files import read_text
 from rlnotes_zoo.comparing.experiment import KEYS, Experiment
-from rlnotes_zoo.comparing.places import ExperimentError, Place, table_at
+from rlnotes_zoo.comparing.places import ExperimentError, Place, at, table_at
 
 MOST_BYTES, MOST_VALUES, DEEPEST = 200_000, 50_000, 20
 # YAML 1.2's. In 1.1, which PyYAML follows, 1e-3 is text, 010 is 8, 1:30 is 90 and "no" is false.
@@ -43,8 +44,11 @@ class ExperimentFile:
             raise FileNotFoundError(f"There is no experiment file {path}.")
         if path.stat().st_size > MOST_BYTES:
             raise ExperimentError(f"{path} is too large: an experiment has at most {MOST_BYTES:,} bytes.")
+        with at():
+            # PyYAML refuses a tab at the end of a line, where nobody can see it.
+            text = "\n".join(line.rstrip() for line in read_text(path).splitlines())
         try:
-            loader = _Loader(path.read_bytes())  # It knows UTF-8 and UTF-16 by their marks.
+            loader = _Loader(text)
             if (root := loader.get_single_node()) is None:
                 raise ExperimentError(f"{path} is empty. It needs at least env and agents.")
             self._note_places(root, (), root.start_mark)
@@ -55,8 +59,9 @@ class ExperimentFile:
             cause = ", ".join(filter(None, (error.context, error.problem))).replace("'\\t'", "tab")
             raise ExperimentError(f"{self._name(error.problem_mark)}: {cause}.") from None
         except yaml.reader.ReaderError as error:
+            line = text.count("\n", 0, error.position) + 1
             raise ExperimentError(
-                f"{path} is not plain text, from character {error.position + 1} on. Save it in UTF-8."
+                f"{path}, line {line}: there is an invisible character. Type it anew."
             ) from None
         except (ValueError, LookupError, AttributeError, RecursionError) as error:
             raise ExperimentError(f"{path} holds a value that cannot be read ({error!s:.80}).") from None

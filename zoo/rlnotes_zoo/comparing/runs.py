@@ -40,6 +40,8 @@ class Run(NamedTuple):
 
 def run(blueprint: Blueprint, budget: Budget, eval_episodes: int, seed: int) -> Run:
     model, tally = blueprint.make_agent(seed), Tally(budget)
+    # SB3 gives environment i the seed + i, so that neighbouring runs would share most of theirs.
+    model.env.seed(seed * model.n_envs)
     with closing(model.env):
         _train(model, budget, tally)
     score = None if model.get_vec_normalize_env() else scoring.exact_score(model, model.env.envs[0])

@@ -4,7 +4,7 @@ from rlnotes_agents import REINFORCE, AdvantageActorCritic, QActorCritic
 from rlnotes_zoo.lessons.kit import Outcome, compared, panels
 
 AGENTS = (REINFORCE, QActorCritic, AdvantageActorCritic)
-CARTPOLE_STEPS, PENDULUM_STEPS = 200_000, 400_000
+CARTPOLE_STEPS, PENDULUM_STEPS = 200_000, 240_000
 # Each agent takes those of these that it has.
 PENDULUM_SETTINGS = {
     "n_envs": 8,

@@ -12,7 +12,7 @@ from rlnotes_zoo.lessons.kit import Outcome, draw_means, mean_of, over_seeds, pa
 from rlnotes_zoo.shipped import load_trained
 
 CONNECT_FOUR, SIMULATIONS = "rlnotes/ConnectFour-v0", 100
-MOVES, CURVE_GAMES, MATCH_GAMES = (0, 25_000, 50_000, 100_000, 200_000), 60, 200
+MOVES, CURVE_GAMES, MATCH_GAMES = (0, 10_000, 25_000, 50_000, 100_000), 60, 200
 SHIPPED: dict[str, tuple[str, dict[str, Any]]] = {
     "AlphaGo's policy alone": ("AlphaGo", {"n_simulations": 0}),
     "AlphaGo, value network (λ = 0)": ("AlphaGo", {"mixing": 0}),

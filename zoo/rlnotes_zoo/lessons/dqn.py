@@ -19,5 +19,7 @@ def experiment(runs: int = 10) -> Outcome:
     agents = [{"agent": DQN, "name": name, "settings": settings} for name, settings in VARIANTS.items()]
     found = compared("CartPole-v1", agents, runs, steps=STEPS)
     figure, [ax] = panels("", columns=1, height=4.4)
+    figure.set_figwidth(9)
     found.plot(ax=ax)
+    ax.set_ylim(0, 650)
     return Outcome(figure, str(found).splitlines())

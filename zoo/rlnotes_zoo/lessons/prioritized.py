@@ -11,7 +11,7 @@ from rlnotes_agents import PrioritizedReplayBuffer
 from rlnotes_agents.deep.replay import ReplayBuffer
 from rlnotes_zoo.lessons.kit import Outcome, draw_means, mean_of, over_seeds, panels
 
-SIZES, STEP_SIZE, SMALL_ERROR, UPDATES_PER_CHECK = (4, 6, 8, 10), 0.25, 0.001, 20
+SIZES, STEP_SIZE, SMALL_ERROR, UPDATES_PER_CHECK = (4, 6, 8, 10, 12), 0.25, 0.001, 20
 REPLAYS: dict[str, Any] = {
     "uniform": ReplayBuffer,
     "α = 0.6, β = 0.4": partial(PrioritizedReplayBuffer, alpha=0.6, beta=0.4, epsilon=0.0001),
@@ -57,7 +57,7 @@ def updates_needed(replay: str, n: int, seed: int) -> int:
     return count
 
 
-def experiment(runs: int = 10) -> Outcome:
+def experiment(runs: int = 40) -> Outcome:
     found = over_seeds(
         {(replay, n): partial(updates_needed, replay, n) for n in SIZES for replay in REPLAYS}, runs
     )
@@ -72,14 +72,10 @@ def experiment(runs: int = 10) -> Outcome:
         yscale="log",
         xticks=SIZES,
     )
-    uniform = updates["uniform"][:, -1].mean()
-    return Outcome(
-        figure,
-        [
-            f"The updates needed with {SIZES[-1]} states, and their share of uniform replay's:",
-            *(
-                f"  {name}: {mean_of(rows[:, -1]):,.0f}; {rows[:, -1].mean() / uniform:.2f}"
-                for name, rows in updates.items()
-            ),
-        ],
-    )
+    findings = []
+    for n in SIZES[-2:]:
+        findings.append(f"The updates needed with {n} states, and their share of uniform replay's:")
+        for replay in REPLAYS:
+            share = found[replay, n].mean() / found["uniform", n].mean()
+            findings.append(f"  {replay}: {mean_of(found[replay, n]):,.0f}; {share:.2f}")
+    return Outcome(figure, findings)

@@ -1,0 +1,63 @@
+"""What a release has saved loads whole in every later one."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rlnotes_agents import DQN, AlphaZero, DoubleQLearning, DynaQ, Sarsa, ValueIteration, evaluate_exact
+from rlnotes_agents.common.checkpoint import FORMAT_VERSION, read_parameters
+from tests.fixtures.make import AGENTS, GAME, LINE
+from tests.helpers import board
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def folder(request):
+    return Path(__file__).parent / f"fixtures/format_{request.param}"
+
+
+@pytest.mark.parametrize(("agent_class", "env_id", "settings", "steps"), AGENTS)
+def test_it_has_its_settings_and_weights_and_goes_on(folder, agent_class, env_id, settings, steps):
+    model = agent_class.load(path := folder / agent_class.__name__, env_id)
+    for name, value in settings.items():
+        own = getattr(model, name)
+        assert own(0.5) == pytest.approx(value(0.5)) if callable(value) else own == value
+    for name, weights in read_parameters(path)["policy"].items():
+        assert model.policy.state_dict()[name].equal(weights)
+    if env_id == GAME:
+        assert model.predict(board("XX..O...."), deterministic=True)[0] == 2
+    elif agent_class not in (ValueIteration, Sarsa):
+        assert evaluate_exact(model).regret == 0
+    n_episodes = len(model.history)
+    assert n_episodes == model._episode_num
+    assert model.learn(1, reset_num_timesteps=False).num_timesteps == steps + 1
+
+
+def test_each_kind_has_what_only_it_keeps(folder):
+    assert ValueIteration.load(folder / "ValueIteration").state_values()[:5] == pytest.approx(
+        [0, 0.729, 0.81, 0.9, 1]
+    )
+    first, second = DoubleQLearning.load(folder / "DoubleQLearning").tables
+    assert not np.array_equal(first, second)
+    assert DynaQ.load(folder / "DynaQ")._model.outcomes["count"].sum() == 1000
+    assert Sarsa.load(folder / "Sarsa").mean_reward != 0
+
+
+def test_a_replay_buffer_has_its_steps_and_priorities(folder):
+    model = DQN.load(folder / "DQN", LINE)
+    model.load_replay_buffer(folder / "DQN_buffer.pkl")
+    buffer = model.replay_buffer
+    assert buffer.size() == 500
+    assert np.array_equal(
+        buffer.next_observations, np.maximum(buffer.observations + 2 * buffer.actions - 1, 0)
+    )
+    assert len(set(buffer.tree.priorities)) > 1
+
+
+def test_a_long_run_goes_on(folder):
+    *_, settings, steps = AGENTS[-1]
+    shutil.copy(folder / "AlphaZero_run.zip", "run.zip")
+    model = AlphaZero(env=GAME, seed=0, **settings).learn(steps + 20, checkpoint="run.zip")
+    assert model.num_timesteps == steps + 20
+    assert len(model._examples) > steps / 2
