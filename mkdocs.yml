@@ -9,10 +9,12 @@ validation:
   omitted_files: warn
   anchors: warn
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.footer]
-markdown_extensions: [pymdownx.highlight, pymdownx.superfences, tables, toc]
+  name: readthedocs
+  highlightjs: false
+markdown_extensions:
+  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.superfences
+extra_css: [site.css]
 plugins:
   - search
   - mkdocstrings:
@@ -61,4 +63,4 @@ nav:
       - agents/alpha.md
   - Using them: [training.md, evaluation.md, views.md, checkpoints.md]
   - The zoo: [command.md, comparing.md, trained.md, rl_zoo.md]
-  - Reference: [api.md, benchmarks.md, architecture.md]
+  - Reference: [api.md, benchmarks.md, alternatives.md, architecture.md]

@@ -2,27 +2,14 @@
 
 import time
 
-import numpy as np
-
 from benchmarks.measuring import Result, at_least, at_most, case
 from rlnotes_agents import MCTS, AlphaGo, AlphaZero, arena
-from rlnotes_envs.games import ONGOING, ConnectFour, TicTacToe
-from rlnotes_envs.games.players import best_actions
-from rlnotes_envs.games.positions import START, actions_of, after, board_of, positions_of
+from rlnotes_envs.games import ONGOING, ConnectFour
+from rlnotes_envs.games.positions import actions_of, after, board_of, positions_of
 from rlnotes_zoo import load_trained
+from rlnotes_zoo.lessons.search import mistakes
 
 TIC_TAC_TOE, CONNECT_FOUR = "rlnotes/TicTacToe-v0", "rlnotes/ConnectFour-v0"
-
-
-def mistakes_at_tic_tac_toe(model):
-    positions, layer = [], {START}
-    while layer := [each for each in layer if TicTacToe.result(*each) == ONGOING]:
-        positions += layer
-        layer = {after(TicTacToe, each, action) for each in layer for action in actions_of(TicTacToe, each)}
-    actions, _ = model.predict([board_of(TicTacToe, each) for each in positions], deterministic=True)
-    return [
-        action not in best_actions(TicTacToe, each) for action, each in zip(actions, positions, strict=True)
-    ]
 
 
 @case(long=True)
@@ -32,12 +19,10 @@ def alpha_tic_tac_toe():
             name, started = f"{agent_class.__name__}, seed {seed}", time.perf_counter()
             model = agent_class(env=TIC_TAC_TOE, seed=seed).learn(50_000)
             yield at_most(f"{name}: learn(50_000)", time.perf_counter() - started, 60, " s")
-            yield at_most(f"{name}: mistakes in 4,520 positions", sum(mistakes_at_tic_tac_toe(model)), 0)
+            yield at_most(f"{name}: mistakes in 4,520 positions", mistakes(model), 0, "%")
             if agent_class is AlphaZero:
                 model.n_simulations = 0
-                yield at_least(
-                    f"{name}: the network alone", 100 - 100 * np.mean(mistakes_at_tic_tac_toe(model)), 95, "%"
-                )
+                yield at_least(f"{name}: the network alone", 100 - mistakes(model), 95, "%")
 
 
 def one_move_ahead(model):

@@ -1,23 +1,20 @@
 """What the deep agents' final policies score. Settings were tuned on seeds from 1,000 up."""
 
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-import torch
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize, sync_envs_normalization
 
 import rlnotes_agents
 from benchmarks.measuring import Result, case
+from rlnotes_zoo.lessons.kit import over_seeds
 from rlnotes_zoo.settings import tuned_agent
 
 
 def final_score(name, env_id, steps, seed, n_calls=1):
     """With default settings, or with the zoo's if `steps` is None."""
-    torch.set_num_threads(1)
     if steps is None:
         model, steps = tuned_agent(name, env_id, seed=seed)
     else:
@@ -32,12 +29,10 @@ def final_score(name, env_id, steps, seed, n_calls=1):
 
 
 def medians(runs, n_seeds, n_calls=1):
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        started = [pool.map(partial(final_score, *run, n_calls=n_calls), range(n_seeds)) for *run, _ in runs]
-        for (name, env_id, _, least), results in zip(runs, started, strict=True):
-            scores = list(results)
-            median, each = statistics.median(scores), " ".join(f"{score:.0f}" for score in scores)
-            yield Result(f"{name}, {env_id}", each, "", f"{median:.1f}", f"≥ {least}", bool(median >= least))
+    found = over_seeds({run: partial(final_score, *run[:3], n_calls=n_calls) for run in runs}, n_seeds)
+    for (name, env_id, _, least), scores in found.items():
+        median, each = statistics.median(scores), " ".join(f"{score:.0f}" for score in scores)
+        yield Result(f"{name}, {env_id}", each, "", f"{median:.1f}", f"≥ {least}", bool(median >= least))
 
 
 @case(long=True)

@@ -26,7 +26,7 @@ from rlnotes_agents import (
     SarsaLambda,
 )
 from rlnotes_envs import FiniteMDP, TabularEnv, from_table
-from rlnotes_envs.games import ONGOING, WIN, Game, TicTacToe
+from rlnotes_envs.games import ONGOING, WIN, Game
 from rlnotes_envs.games.positions import START, actions_of, after
 
 CLIFF, MAZE, LINE, GRID = (
@@ -160,8 +160,3 @@ def layers_of(game, n_moves):
             for action in actions_of(game, position) if game.result(*position) == ONGOING else ():
                 layer[after(game, position, action)] += count
         yield layer
-
-
-def unfinished_tic_tac_toe():
-    positions = [START, *(position for layer in layers_of(TicTacToe, 9) for position in layer)]
-    return [position for position in positions if TicTacToe.result(*position) == ONGOING]

@@ -80,4 +80,4 @@ class REINFORCE(PolicyGradient):
 
     def _restore(self, parameters: dict[str, Any]) -> None:
         super()._restore(parameters)
-        self._return_scale = RunningScale._make(map(float, self._return_scale))  # type: ignore[arg-type]
+        self._return_scale = RunningScale._make(map(float, self._return_scale))

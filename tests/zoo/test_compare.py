@@ -68,6 +68,20 @@ def test_a_curve_covers_more_episodes_than_a_history_keeps(monkeypatch):
     assert curve == pytest.approx(returns.reshape(1000, 3).mean(axis=1))
 
 
+def test_runs_with_several_environments_share_none_of_their_seeds():
+    seeds = []
+
+    class Noting(gym.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            seeds.append(seed)
+            return super().reset(seed=seed)
+
+    compare(
+        lambda: Noting(gym.make(MAZE)), ["sarsa"], 3, steps=4, settings={"n_envs": 4}, keep=False, workers=1
+    )
+    assert sorted(seed for seed in seeds if seed is not None and seed < 2**32) == list(range(12))
+
+
 def test_the_grid_and_the_settings_go_to_the_agents_that_have_them():
     agents = [
         "qlearning",

@@ -66,4 +66,4 @@ def launch(words: list[str]) -> None:
 
 def _settings_of(agent: str) -> dict[str, Any]:
     usual = {"policy": next(iter(class_named(agent).policy_aliases)), "n_timesteps": usual_steps(agent)}
-    return {env_id: usual | settings for env_id, settings in ({"default": {}} | tuned_tasks(agent)).items()}
+    return {"default": usual} | {env_id: usual | settings for env_id, settings in tuned_tasks(agent).items()}

@@ -15,17 +15,17 @@ class Between(NamedTuple):
 Space = dict[str, Between | list[Any]]
 
 _DISCOUNT: Space = {"one_minus_gamma": Between(0.001, 0.1)}
-_TABLE = _DISCOUNT | {"learning_rate": Between(0.005, 1), "epsilon": Between(0.01, 0.5)}
-_NETWORK = _DISCOUNT | {"learning_rate": Between(0.0001, 0.01), "width": [32, 64, 128, 256]}
-_DQN = _NETWORK | {
+_TABLE: Space = _DISCOUNT | {"learning_rate": Between(0.005, 1), "epsilon": Between(0.01, 0.5)}
+_NETWORK: Space = _DISCOUNT | {"learning_rate": Between(0.0001, 0.01), "width": [32, 64, 128, 256]}
+_DQN: Space = _NETWORK | {
     "batch_size": [32, 64, 128, 256],
     "target_update_interval": [32, 128, 512, 2048],
     "n_steps": [1, 3, 5],
     "exploration_fraction": Between(0.02, 0.5),
     "exploration_final_eps": Between(0.01, 0.2),
 }
-_POLICY_GRADIENT = _NETWORK | {"ent_coef": Between(0.00001, 0.1)}
-_ACTOR_CRITIC = _POLICY_GRADIENT | {"n_steps": [8, 32, 128], "gae_lambda": Between(0, 1, log=False)}
+_POLICY_GRADIENT: Space = _NETWORK | {"ent_coef": Between(0.00001, 0.1)}
+_ACTOR_CRITIC: Space = _POLICY_GRADIENT | {"n_steps": [8, 32, 128], "gae_lambda": Between(0, 1, log=False)}
 _GUIDED: Space = {
     "learning_rate": Between(0.0003, 0.005),
     "exploration": Between(0.5, 8),

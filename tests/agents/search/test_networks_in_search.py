@@ -17,7 +17,8 @@ from rlnotes_agents.search.puct import mixed_value
 from rlnotes_envs.games import TicTacToe
 from rlnotes_envs.games.players import solved_value
 from rlnotes_envs.games.positions import after, board_of
-from tests.helpers import CONNECT_FOUR, MAZE, TIC_TAC_TOE, board, unfinished_tic_tac_toe
+from rlnotes_zoo.lessons.search import unfinished_positions
+from tests.helpers import CONNECT_FOUR, MAZE, TIC_TAC_TOE, board
 
 both = pytest.mark.parametrize("agent_class", [AlphaGo, AlphaZero])
 PRIORS = np.array([0.0523, 0.1013, 0.1493, 0.1997, 0.3467, 0.1201, 0.0306])
@@ -121,7 +122,7 @@ def test_a_simulation_asks_the_network_about_one_position_at_most(agent_class, l
     assert max(batches) == leaf_batch
 
 
-@given(st.sampled_from(unfinished_tic_tac_toe()), st.sampled_from([1, 4]), st.integers(1, 300))
+@given(st.sampled_from(unfinished_positions()), st.sampled_from([1, 4]), st.integers(1, 300))
 def test_a_proven_value_is_the_true_one(position, leaf_batch, n_simulations):
     model = AlphaZero(
         env=TIC_TAC_TOE, n_simulations=n_simulations, leaf_batch=leaf_batch, policy_kwargs=TINY, seed=0
@@ -141,7 +142,7 @@ def test_untrained_it_blocks_and_takes_the_quickest_win(agent_class):
 @both
 def test_a_batch_gives_what_its_boards_give_alone(agent_class):
     model = agent_class(env=TIC_TAC_TOE, n_simulations=20, policy_kwargs=TINY, seed=0)
-    boards = np.array([board_of(TicTacToe, position) for position in unfinished_tic_tac_toe()[:600]])
+    boards = np.array([board_of(TicTacToe, position) for position in unfinished_positions()[:600]])
     alone = [model.q_values(each) for each in boards[::25]]
     assert model.q_values(boards)[::25] == pytest.approx(np.array(alone), abs=1e-5, nan_ok=True)
     assert model.action_probabilities(boards[:3]).sum(axis=1).tolist() == [1, 1, 1]

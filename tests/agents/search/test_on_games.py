@@ -13,7 +13,8 @@ from rlnotes_envs import register_game
 from rlnotes_envs.games import ONGOING, ConnectFour, TicTacToe
 from rlnotes_envs.games.players import solved_value
 from rlnotes_envs.games.positions import START, actions_of, after, board_of, replay
-from tests.helpers import CONNECT_FOUR, TIC_TAC_TOE, Chomp, board, unfinished_tic_tac_toe
+from rlnotes_zoo.lessons.search import unfinished_positions
+from tests.helpers import CONNECT_FOUR, TIC_TAC_TOE, Chomp, board
 
 both_agents = pytest.mark.parametrize("agent_class", [MCTS, Expectimax])
 EMPTY = np.zeros(42, int)
@@ -31,7 +32,7 @@ def worth(position):
 
 @both_agents
 def test_a_best_move_in_every_position_and_the_quickest_win(agent_class):
-    positions = unfinished_tic_tac_toe()
+    positions = unfinished_positions()
     actions, _ = agent_class(env=TIC_TAC_TOE, seed=0).predict(
         [board_of(TicTacToe, each) for each in positions]
     )
@@ -52,7 +53,7 @@ def test_whatever_is_called_proven_is_true(agent_class):
         env=TIC_TAC_TOE, seed=0, **{"n_simulations": 60} if agent_class is MCTS else {"depth": 4}
     )
     n_proofs = 0
-    for position in unfinished_tic_tac_toe()[::7]:
+    for position in unfinished_positions()[::7]:
         result = model.search(board_of(TicTacToe, position))
         for action in np.flatnonzero(result.is_proven).tolist():
             n_proofs += 1

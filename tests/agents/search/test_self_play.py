@@ -24,7 +24,8 @@ from rlnotes_envs.games import ONGOING, ConnectFour, Symmetry, TicTacToe
 from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_envs.games.players import best_actions
 from rlnotes_envs.games.positions import START, actions_of, after, board_of
-from tests.helpers import TIC_TAC_TOE, Chomp, Recorder, layers_of, unfinished_tic_tac_toe
+from rlnotes_zoo.lessons.search import unfinished_positions
+from tests.helpers import TIC_TAC_TOE, Chomp, Recorder, layers_of
 
 both = pytest.mark.parametrize("agent_class", [AlphaGo, AlphaZero])
 
@@ -54,10 +55,10 @@ def share_of_best_moves(model, game, positions):
 @both
 def test_with_its_defaults_it_masters_tic_tac_toe(agent_class):
     model = agent_class(env=TIC_TAC_TOE, seed=0).learn(50_000)
-    assert share_of_best_moves(model, TicTacToe, unfinished_tic_tac_toe()) == 1
+    assert share_of_best_moves(model, TicTacToe, unfinished_positions()) == 1
     if agent_class is AlphaZero:
         model.n_simulations = 0
-        assert share_of_best_moves(model, TicTacToe, unfinished_tic_tac_toe()) >= 0.95
+        assert share_of_best_moves(model, TicTacToe, unfinished_positions()) >= 0.95
 
 
 @both
@@ -227,7 +228,7 @@ def test_alphago_imitates_given_games():
 
 def test_reinforce_improves_the_copy_of_the_policy():
     model = AlphaGo(env=TIC_TAC_TOE, seed=0)
-    positions = unfinished_tic_tac_toe()
+    positions = unfinished_positions()
     boards = [board_of(TicTacToe, position) for position in positions]
     is_best = np.array([np.isin(range(9), best_actions(TicTacToe, position)) for position in positions])
     model.improve_policy(30_000)

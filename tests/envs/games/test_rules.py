@@ -5,13 +5,14 @@ import pytest
 from rlnotes_envs.games import DRAW, LOSS, ONGOING, ConnectFour, Game, TicTacToe
 from rlnotes_envs.games.players import solved_value
 from rlnotes_envs.games.positions import START, actions_of, after, board_of, positions_of, replay
-from tests.helpers import layers_of, unfinished_tic_tac_toe
+from rlnotes_zoo.lessons.search import unfinished_positions
+from tests.helpers import layers_of
 
 
 def test_the_counts_of_tic_tac_toe():
     layers = list(layers_of(TicTacToe, 9))
     assert 1 + sum(map(len, layers)) == 5478
-    assert len(unfinished_tic_tac_toe()) == 4520
+    assert len(unfinished_positions()) == 4520
     ends = [
         count
         for layer in layers

@@ -36,13 +36,13 @@ class Environment(NamedTuple):
                     f"env_settings, not {env!r:.80}."
                 )
         blame(
-            lambda settings: found._replace(settings=settings)().close(),
+            lambda settings: found._replace(settings=settings).make().close(),
             found.settings,
             partial(_env_place, settings),
         )
         return found
 
-    def __call__(self) -> Env:
+    def make(self) -> Env:
         if isinstance(self.source, gym.Env):
             return copy.deepcopy(self.source)
         env: Env = (

@@ -82,8 +82,8 @@ def _describe(value: Any, seen: dict[int, Any]) -> Any:
             return describe([value.__name__, value.__bases__, own])
         case FunctionType():
             return describe([value.__code__, value.__defaults__, value.__kwdefaults__, outside_values(value)])
-        case EnvSpec(entry_point=str()):
-            return describe([vars(value), load_env_creator(value.entry_point)])
+        case EnvSpec(entry_point=str(name)):
+            return describe([vars(value), load_env_creator(name)])
     reduced = value.__reduce_ex__(4)  # What pickle would keep of it.
     if isinstance(reduced, str):
         return reduced

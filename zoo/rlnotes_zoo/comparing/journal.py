@@ -3,6 +3,7 @@
 import contextlib
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,9 @@ class Journal:
                 with contextlib.suppress(ValueError, TypeError, KeyError):  # A line that was cut off.
                     fields = dict(json.loads(line))
                     if (key := fields.pop("key")) in keys:
-                        curves = {name: np.array(fields[name], np.float64) for name in ("returns", "lengths")}
+                        curves: Any = {
+                            name: np.array(fields[name], np.float64) for name in ("returns", "lengths")
+                        }
                         found[key, fields["seed"]] = Run(**fields | curves)
         return found
 

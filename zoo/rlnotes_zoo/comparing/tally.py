@@ -35,7 +35,7 @@ class Tally(History):
         when = self.n_episodes + np.arange(1, count + 1) if self._counts_episodes else timesteps
         stretches = self._points.searchsorted(np.asarray(when))
         for sums, weights in zip(self._sums, (None, returns, lengths), strict=True):
-            sums += np.bincount(stretches, weights, size)[:size]  # type: ignore[arg-type]
+            sums += np.bincount(stretches, weights, size)[:size]
         self.n_episodes += count
 
     def curves(self) -> NDArray[np.float64]:

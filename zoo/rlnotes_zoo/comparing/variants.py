@@ -129,7 +129,7 @@ def _grid_of(entry: Entry, environment: Environment, is_tuned: bool, has_namesak
         }
         label = " ".join([entry.name, *(f"{name}={as_text(value)}" for name, value in shown.items())])
         settings = base | {name: each.value for name, each in chosen.items()}
-        blueprint = Blueprint(entry.agent_class, environment, settings)
+        blueprint = Blueprint(entry.agent_class, environment.make, settings)
         blame(
             lambda settings: _try_building(blueprint._replace(settings=settings)),  # noqa: B023 - called at once
             settings,

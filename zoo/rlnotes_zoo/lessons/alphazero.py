@@ -31,7 +31,8 @@ def against_mcts(model: Any, n_games: int, seed: int) -> Match:
 
 def scores_while_learning(moves: tuple[int, ...], n_games: int, seed: int) -> list[list[float]]:
     """After each of these numbers of moves: with the search, and by the network alone."""
-    model, scores = AlphaZero(env=CONNECT_FOUR, learning_rate=0.001, n_games=256, seed=seed), []
+    model = AlphaZero(env=CONNECT_FOUR, learning_rate=0.001, n_games=256, seed=seed)
+    scores: list[list[float]] = []
     for count in np.diff(moves, prepend=0).tolist():
         model.learn(count, reset_num_timesteps=False)
         scores.append([])

@@ -24,7 +24,9 @@ def blackjack(hands: int) -> MonteCarlo:
 
 
 def walk_errors(runs: int) -> dict[str, Numbers]:
-    learners = [(f"TD, α = {rate}", Sarsa, {"learning_rate": rate}) for rate in (0.05, 0.1, 0.15)]
+    learners: list[tuple[str, type, dict[str, float]]] = [
+        (f"TD, α = {rate}", Sarsa, {"learning_rate": rate}) for rate in (0.05, 0.1, 0.15)
+    ]
     learners += [
         (f"Monte Carlo, α = {rate}", MonteCarlo, {"learning_rate": rate, "every_visit": True})
         for rate in (0.01, 0.02, 0.04)

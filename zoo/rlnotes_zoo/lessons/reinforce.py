@@ -22,7 +22,7 @@ LEARNERS: dict[str, dict[str, Any]] = {
 
 
 def start_value(chance_of_right: float) -> float:
-    return float(policy_values(CORRIDOR, [[1 - chance_of_right, chance_of_right]], 1)[0])
+    return float(policy_values(CORRIDOR, [[1 - chance_of_right, chance_of_right]] * 2, 1)[0])
 
 
 def best_policy() -> tuple[float, float]:
@@ -38,7 +38,9 @@ def learning(name: str, episodes: int, seed: int) -> Numbers:
         env=CORRIDOR, gamma=1, max_grad_norm=math.inf, policy_kwargs=plain, seed=seed, **LEARNERS[name]
     )
     with torch.no_grad():
-        model.policy.action_net.bias[:] = torch.tensor([1 - FIRST_CHANCE, FIRST_CHANCE]).log()
+        model.policy.get_parameter("action_net.bias")[:] = torch.tensor(
+            [1 - FIRST_CHANCE, FIRST_CHANCE]
+        ).log()
     model.learn(total_episodes=episodes)
     return np.append(model.action_probabilities(0)[RIGHT], model.history.returns)
 
