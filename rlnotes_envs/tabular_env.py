@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from rlnotes_envs.charts import Chart
 from rlnotes_envs.checks import as_action
 from rlnotes_envs.drawn_env import DrawnEnv
 from rlnotes_envs.mdp import FiniteMDP
@@ -33,6 +34,10 @@ class TabularEnv(DrawnEnv[int]):
     It draws from `np_random` only where there is a choice: one number to pick among several outcomes or
     starts, then two for a noisy reward. The agents' compiled driver draws just the same.
     """
+
+    action_names: Sequence[str] = ()
+    chart: Chart | None = None
+    """For figures, as is `action_names`."""
 
     def __init__(self, mdp: FiniteMDP, render_mode: str | None = None) -> None:
         if not isinstance(mdp, FiniteMDP):

@@ -55,6 +55,17 @@ def check_state(attributes: Mapping[str, Any]) -> None:
     number("The progress remaining", attributes.get("_current_progress_remaining", 1), 0, 1)
 
 
+def check_weights_fit(given: Mapping[str, Any], own: Mapping[str, Any], must_be_all: bool) -> None:
+    """torch finds a misfit only after it has copied the layers before it."""
+    for name in {**given, **own} if must_be_all else given.keys() & own.keys():
+        shapes = [tuple(np.shape(each[name])) if name in each else "missing" for each in (given, own)]
+        if shapes[0] != shapes[1]:
+            raise ValueError(
+                f"These weights do not fit: {name} is {shapes[0]} there, and {shapes[1]} in this agent. "
+                "Give it the same policy_kwargs and spaces. Nothing was changed."
+            )
+
+
 @contextmanager
 def no_more_weights_than(parameters: dict[str, Any]) -> Iterator[None]:
     """A few bytes can describe a network of any size. A layer is refused before its memory is touched."""

@@ -16,12 +16,13 @@ from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.checkpoint import Checkpoint, CheckpointError, File
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.known_tasks import UnknownTaskError
-from rlnotes_agents.common.saved_state import check_state, no_more_weights_than
+from rlnotes_agents.common.saved_state import check_state, check_weights_fit, no_more_weights_than
 from rlnotes_agents.common.schedules import Curve
 from rlnotes_envs.checks import refuse_unknown
 
 # Writing a million episodes would take longer than the million steps between two checkpoints.
 EPISODES_SAVED_WHILE_LEARNING = 10_000
+USERS_OWN = "_is_users_own_class"
 
 
 class SavedAsData(BaseAlgorithm):
@@ -48,6 +49,8 @@ class SavedAsData(BaseAlgorithm):
                 attributes[name] = Curve.sample(schedule)
         if self._is_learning and "history" in attributes.keys() - included:
             attributes["history"] = self.history.latest(EPISODES_SAVED_WHILE_LEARNING)
+        if not _is_ours(type(self)):
+            attributes[USERS_OWN] = True
         checkpoint.write(path, Checkpoint(type(self).__name__, attributes, self.get_parameters()))
 
     @classmethod
@@ -73,6 +76,11 @@ class SavedAsData(BaseAlgorithm):
             check_state(saved.attributes)
         except (TypeError, ValueError) as error:
             raise checkpoint.damaged(path, error) from None
+        if saved.attributes.pop(USERS_OWN, False) and _is_ours(cls):
+            raise CheckpointError(
+                f"{checkpoint.name_of(path)} was saved by a class of your own that is also named "
+                f"{cls.__name__}. Use that class's load(), or copy its parameters with set_parameters()."
+            )
         blank = {
             "policy": next(iter(cls.policy_aliases)),
             "env": None,
@@ -126,9 +134,16 @@ class SavedAsData(BaseAlgorithm):
     ) -> None:
         """Copy parameters from what `get_parameters` returns, or from a checkpoint, ours or SB3's."""
         given = load_path_or_dict
-        super().set_parameters(
-            given if isinstance(given, dict) else checkpoint.read_parameters(given), exact_match
+        parameters = self._adapted(
+            dict(given) if isinstance(given, dict) else checkpoint.read_parameters(given)
         )
+        if "policy" in parameters and next(self.policy.parameters(), None) is not None:
+            check_weights_fit(parameters["policy"], self.policy.state_dict(), exact_match)
+        super().set_parameters(parameters, exact_match)
+
+    def _adapted(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Another agent's parameters, in this one's form."""
+        return parameters
 
     @abstractmethod
     def _check_settings(self) -> None:
@@ -155,3 +170,7 @@ class SavedAsData(BaseAlgorithm):
         # Episodes under way are left out, since the environment that they are in cannot be saved.
         passing = ["_is_learning", "_last_obs", "_last_original_obs", "_last_episode_starts", "lr_schedule"]
         return [*super()._excluded_save_params(), *passing]
+
+
+def _is_ours(agent_class: type) -> bool:
+    return agent_class.__module__.startswith("rlnotes_agents.")

@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from rlnotes_agents.common.agent import Driver
 from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.checkpoint import File, read_parameters
+from rlnotes_agents.common.checkpoint import File
 from rlnotes_agents.common.descent import Descent, NotFiniteError, threads_for
 from rlnotes_agents.common.greedy import as_masks
 from rlnotes_agents.common.known_tasks import game_named, known_masks
@@ -68,20 +68,6 @@ class DeepAgent(SteppingAgent):
         if not all(tensor.isfinite().all() for tensor in self.policy.state_dict().values()):
             raise FloatingPointError("The network holds NaN or infinity, so it was not saved.")
         super().save(path, exclude, include)
-
-    def set_parameters(
-        self, load_path_or_dict: Any, exact_match: bool = True, device: torch.device | str = "auto"
-    ) -> None:
-        """The state of another kind of optimiser, such as that of SB3's A2C, is left out."""
-        given = load_path_or_dict
-        parameters, own = (
-            dict(given) if isinstance(given, dict) else read_parameters(given),
-            self.policy.optimizer,
-        )
-        groups = parameters.get("policy.optimizer", {}).get("param_groups", ())
-        if groups and (len(groups) != len(own.param_groups) or not own.defaults.keys() <= groups[0].keys()):
-            parameters["policy.optimizer"] = own.state_dict()
-        super().set_parameters(parameters, exact_match, device)
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         super().set_env(env, force_reset)
@@ -153,6 +139,14 @@ class DeepAgent(SteppingAgent):
             self.device = get_device("cpu" if is_small(self.policy) else "auto")
         self.policy.to(self.device).set_training_mode(False)
         self._copy_known_masks()
+
+    def _adapted(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """The state of another kind of optimiser, such as that of SB3's A2C, is left out."""
+        own, groups = self.policy.optimizer, parameters.get("policy.optimizer", {}).get("param_groups", ())
+        sizes, own_sizes = ([len(group["params"]) for group in each] for each in (groups, own.param_groups))
+        if groups and (sizes != own_sizes or not own.defaults.keys() <= groups[0].keys()):
+            return parameters | {"policy.optimizer": own.state_dict()}
+        return parameters
 
     def _restore(self, parameters: dict[str, Any]) -> None:
         seed, self.seed = self.seed, None

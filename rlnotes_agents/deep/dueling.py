@@ -31,3 +31,16 @@ def make_dueling(policy: DQNPolicy) -> None:
     policy.q_net_target.q_net = copy.deepcopy(policy.q_net.q_net).eval()
     rate = policy.optimizer.defaults["lr"]
     policy.optimizer = policy.optimizer_class(policy.q_net.parameters(), lr=rate, **policy.optimizer_kwargs)  # type: ignore[call-arg]
+
+
+def as_dueling(weights: dict[str, Tensor], policy: DQNPolicy) -> dict[str, Tensor]:
+    """A plain network's weights, for the same Q: A is its output layer, and V that layer's mean."""
+    weights = dict(weights)
+    for head in (name for name, module in policy.named_modules() if isinstance(module, DuelingHead)):
+        for part in ("weight", "bias"):
+            if (plain := weights.pop(f"{head}.{part}", None)) is not None:
+                weights |= {
+                    f"{head}.advantage.{part}": plain,
+                    f"{head}.value.{part}": plain.mean(0, keepdim=True),
+                }
+    return weights

@@ -1,5 +1,6 @@
 """What DQN needs around its loss: the replay buffer, the target network, and the timing of updates."""
 
+import io
 from functools import partial
 from typing import Any, ClassVar
 
@@ -16,7 +17,7 @@ from rlnotes_agents.common.vector_driver import Transition
 from rlnotes_agents.deep.agent import DeepAgent
 from rlnotes_agents.deep.buffer_choice import make_buffer
 from rlnotes_agents.deep.buffer_files import read_buffer, write_buffer
-from rlnotes_agents.deep.dueling import make_dueling
+from rlnotes_agents.deep.dueling import as_dueling, make_dueling
 from rlnotes_agents.deep.epsilon_greedy import EpsilonGreedyAgent
 from rlnotes_agents.deep.policies import DQNPolicy
 from rlnotes_agents.deep.prioritized_replay import PrioritizedReplayBuffer
@@ -84,6 +85,11 @@ class ReplayAgent(EpsilonGreedyAgent):
                 "dueling and prioritized are fixed when an agent is built. Set them back, or build a new one."
             )
 
+    def _adapted(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        if self.dueling and "policy" in parameters:
+            parameters = parameters | {"policy": as_dueling(parameters["policy"], self.policy)}
+        return super()._adapted(parameters)
+
     def _adopt(self, venv: VecEnv) -> None:
         super()._adopt(venv)
         self.replay_buffer = make_buffer(self, self.buffer_size, self.n_envs)
@@ -91,6 +97,10 @@ class ReplayAgent(EpsilonGreedyAgent):
     def _prepare_tapes(self) -> None:
         if self.replay_buffer is None:
             self.replay_buffer = make_buffer(self, self.buffer_size, self.n_envs)
+        if self.prioritized and not isinstance(self.replay_buffer, PrioritizedReplayBuffer):
+            # Another agent's has been assigned.
+            write_buffer(copy := io.BytesIO(), self.replay_buffer)
+            self.load_replay_buffer(copy)
         if self.replay_buffer.n_envs != self.n_envs:
             raise ValueError(
                 f"The replay buffer is for {self.replay_buffer.n_envs} environments, not {self.n_envs}."

@@ -16,7 +16,7 @@ from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.traces import Traces
 from rlnotes_agents.views.equations import Before, Equation, change_between, equation_of, first_of
 
-MOST_POINTS, MOST_TRACES = 600, 300
+MOST_POINTS, POINTS_FILLED_IN, MOST_TRACES = 600, 100, 300
 # The steps a second that a turn counts on, at least. Its deadline cuts it short if that is too many.
 LEAST_PACE = 10_000
 
@@ -127,9 +127,24 @@ class Feed(PacedCallback):
         else:
             return
         points, step = self._points, model.num_timesteps
+        points += self._points_between(points[-1][0] if points else 0, step)
         # The newest point moves on until it is a pixel or so past the one before.
         if len(points) > 1 and points[-1][0] - points[-2][0] < step / MOST_POINTS:
             points.pop()
         points.append((step, height))
         if len(points) > 2 * MOST_POINTS:
             self._points = [*{at * MOST_POINTS // step: (at, y) for at, y in points}.values()]
+
+    def _points_between(self, first: float, last: int) -> list[tuple[float, float]]:
+        """At full speed, one frame can be most of a run."""
+        count = int(POINTS_FILLED_IN * (last - first) / max(last, 1))
+        if count < 2 or not (history := getattr(self.model, "history", None)):
+            return []
+        steps, window = np.linspace(first, last, count + 1)[1:-1], self.model._stats_window_size
+        heights = history.lengths if isinstance(self.model, NetworkAgent) else history.returns
+        ends = history.timesteps.searchsorted(steps.astype(np.int64), "right").tolist()
+        return [
+            (step, heights[max(end - window, 0) : end].mean())
+            for step, end in zip(steps, ends, strict=True)
+            if end
+        ]

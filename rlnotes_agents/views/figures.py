@@ -14,6 +14,7 @@ from rlnotes_agents.common.predicting import check_spaces, environment_for
 from rlnotes_agents.search.results import SearchResult
 from rlnotes_agents.views import reading
 from rlnotes_agents.views.tree_top import tree_top
+from rlnotes_envs import TabularEnv
 from rlnotes_envs.checks import whole_number
 from rlnotes_envs.rendering import palette
 from rlnotes_envs.rendering.numbers import as_number
@@ -91,7 +92,8 @@ def plot_tree(found: SearchResult, depth: int = 3, n_leaves: int = 10, *, ax: Ax
 
 
 def _plot_table(model: Any, env: Any, ax: Axes | None, is_policy: bool) -> Figure:
-    from rlnotes_agents.views.axes import draw_map, figure_of, new_axes
+    from rlnotes_agents.views.axes import figure_of, new_axes
+    from rlnotes_agents.views.state_figures import draw_chart, draw_map
 
     env = first_env(environment_for(model, env))
     check_spaces(model, env)
@@ -104,15 +106,31 @@ def _plot_table(model: Any, env: Any, ax: Axes | None, is_policy: bool) -> Figur
     values = reading.values_at(model, states, env)
     if grid is not None:
         return draw_map(ax, grid, states, values, kind, is_policy)
+    core: Any = env.unwrapped
     ax = ax or new_axes(7, 4)
+    is_ours = isinstance(core, TabularEnv) and not reading.is_rewired(env)
+    names, chart = (core.action_names, core.chart) if is_ours else ((), None)
+    if chart:
+        by_state = np.full((states.max() + 1, values.shape[1]), np.nan)
+        by_state[states] = values
+        return draw_chart(ax, chart, by_state, kind, names if is_policy else ())
     if is_policy:
-        ax.plot(states, np.nan_to_num(values, nan=-np.inf).argmax(axis=1), ".")
+        ax.plot(states, _first_best(values), ".")
         ax.locator_params(axis="y", integer=True)
+        if names:
+            ax.yaxis.set_major_formatter(lambda at, _: names[int(at)] if 0 <= at < len(names) else "")
     else:
         ax.plot(states, np.fmax.reduce(values, axis=1), ".-" if len(states) <= MOST_MARKED_POINTS else ".")
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="observation", ylabel="greedy action" if is_policy else f"the best {kind}")
     return figure_of(ax)
+
+
+def _first_best(values: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Rounding would otherwise choose among actions that are equally good."""
+    return np.asarray(
+        np.isclose(values, np.fmax.reduce(values, axis=1)[:, None], rtol=1e-9, atol=0).argmax(axis=1)
+    )
 
 
 def _acted_from(env: Env) -> NDArray[np.intp]:

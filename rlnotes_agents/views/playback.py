@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize, unwrap_vec_normalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecTransposeImage
 
 from rlnotes_agents.common.known_tasks import Env, first_env, layers
 from rlnotes_agents.common.lanes import Lanes
 from rlnotes_agents.common.predicting import check_spaces, environment_for, mask_argument
+from rlnotes_agents.views.preprocessing import steps_for_an_episode, wrappers_of
 from rlnotes_envs.checks import whole_number
 from rlnotes_envs.rendering import Frame
 
@@ -40,13 +41,17 @@ class Playback:
         has_frames: bool = True,
     ) -> None:
         env = environment_for(model, env)
-        check_spaces(model, first_env(env))
+        self._wrappers = wrappers_of(env)
+        if all(isinstance(each, VecTransposeImage) for each in self._wrappers):
+            self._wrappers = wrappers_of(getattr(model, "env", None))
+        check_spaces(model, self._wrappers[-1] if self._wrappers else first_env(env))
+        if self._wrappers:
+            check_spaces(self._wrappers[0].venv, first_env(env))
         self._model, self._deterministic, self._seed = model, deterministic, seed
         self._n_episodes = whole_number("n_episodes", n_episodes, 1)
         self._max_steps = whole_number("max_steps", max_steps, 1)
         self._env = _copy_for_frames(first_env(env)) if has_frames else first_env(env)
         self._render: Any = self._env.render if has_frames else lambda: None
-        self._normalizer = _normalizer_of(env) or _normalizer_of(getattr(model, "env", None))
         self.frame_rate: float = self._env.metadata.get("render_fps") or DEFAULT_FRAME_RATE
         self.returns: list[float] = []
 
@@ -67,11 +72,12 @@ class Playback:
         env, lanes = self._env, Lanes(DummyVecEnv([lambda: self._env]))
         observation, info = env.reset(seed=seed)
         steps, total, stopped, state = 0, 0.0, False, None
+        preparations = steps_for_an_episode(self._wrappers)
         while not stopped:
             yield Moment(self._render(), steps, total, False)
             masks = mask_argument(self._model, lanes.mask(0, info))
-            if self._normalizer is not None:
-                observation = self._normalizer.normalize_obs(observation)
+            for prepare in preparations:
+                observation = prepare(observation)
             action, state = self._model.predict(
                 observation, state, deterministic=self._deterministic, **masks
             )
@@ -80,10 +86,6 @@ class Playback:
             stopped = terminated or truncated or steps >= self._max_steps
         self.returns.append(total)
         yield Moment(self._render(), steps, total, True)
-
-
-def _normalizer_of(env: object) -> VecNormalize | None:
-    return unwrap_vec_normalize(env) if isinstance(env, VecEnv) else None
 
 
 def _copy_for_frames(env: Env) -> Env:

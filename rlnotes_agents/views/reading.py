@@ -37,14 +37,14 @@ def captioned_agents(models: Any) -> list[tuple[str, Any]]:
 def grid_of(env: Env) -> Grid | None:
     """The map, if the agent sees its cells and takes its moves."""
     found, core = map_of(env.unwrapped), env.unwrapped
-    changes = (gym.ObservationWrapper, gym.ActionWrapper)
-    if found is None or any(isinstance(layer, changes) for layer in layers(env)):
-        return None
-    return (
-        Grid(*found, getattr(core, "notes", {}))
-        if (env.observation_space, env.action_space) == (core.observation_space, core.action_space)
-        else None
-    )
+    return None if found is None or is_rewired(env) else Grid(*found, getattr(core, "notes", {}))
+
+
+def is_rewired(env: Env) -> bool:
+    """Whether a wrapper changes the observations or the actions."""
+    core, changes = env.unwrapped, (gym.ObservationWrapper, gym.ActionWrapper)
+    has_own_spaces = (env.observation_space, env.action_space) != (core.observation_space, core.action_space)
+    return has_own_spaces or any(isinstance(layer, changes) for layer in layers(env))
 
 
 def kind_of(model: Any) -> str:

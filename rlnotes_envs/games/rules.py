@@ -66,6 +66,15 @@ class Game:
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        # A user's own TicTacToe must not stand in for ours.
+        key = ("rlnotes/" if cls.__module__.startswith("rlnotes_envs.") else "") + cls.__name__
+        # A class that cloudpickle brings to another process is made empty, and filled afterwards.
+        if not all(name.startswith("__") for name in vars(cls)):
+            cls._check_members()
+        cls.key, GAMES[key] = key, cls
+
+    @classmethod
+    def _check_members(cls) -> None:
         rules = [
             name for name in ("legal_moves", "play", "result") if getattr(cls, name) is getattr(Game, name)
         ]
@@ -81,9 +90,6 @@ class Game:
             raise ValueError(
                 f"cell_bits must give each of the {n_cells} cells its own bit below {MOST_BITS}."
             )
-        # A user's own TicTacToe must not stand in for ours.
-        cls.key = ("rlnotes/" if cls.__module__.startswith("rlnotes_envs.") else "") + cls.__name__
-        GAMES[cls.key] = cls
 
 
 def why_not_by_turns(mine: int, theirs: int) -> str | None:

@@ -15,6 +15,7 @@ N_GAMES = 30
 
 @remembered
 def try_out(game: type[Game]) -> None:
+    game._check_members()
     board, chooser = sum(1 << bit for bit in game.cell_bits), random.Random(0)
 
     def expect(rule: str, arguments: tuple[int, ...], wanted: str, is_right: Callable[[Any], bool]) -> Any:

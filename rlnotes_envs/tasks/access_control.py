@@ -1,6 +1,7 @@
 import math
 from functools import cache
 
+from rlnotes_envs.charts import Chart
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tabular_env import Painter, TabularEnv
 from rlnotes_envs.transition_table import Outcome, from_table
@@ -37,6 +38,15 @@ class AccessControl(TabularEnv):
 
     The observation is 4 × the free servers + the customer's rank. With no server free, both actions reject.
     """
+
+    action_names = ("reject", "accept")
+    chart = Chart(
+        "the customer pays",
+        PAYMENTS,
+        "free servers",
+        range(1, N_SERVERS + 1),
+        {"": [range(N_RANKS + rank, N_RANKS * (N_SERVERS + 1), N_RANKS) for rank in range(N_RANKS)]},
+    )
 
     def __init__(self, render_mode: str | None = None) -> None:
         super().__init__(access_control_model(), render_mode)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlnotes_envs.charts import Chart
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tabular_env import Painter, TabularEnv
 from rlnotes_envs.transition_table import Outcome, from_table
@@ -29,6 +30,7 @@ class Hand(NamedTuple):
 NATURAL = Hand(21, usable_ace=True, natural=True)
 HANDS = [*(Hand(total) for total in range(4, 22)), *(Hand(total, True) for total in range(12, 22)), NATURAL]
 STATES = [(hand, showing) for hand in HANDS for showing in CARDS]
+TOTALS = range(12, 22)
 LOST, DRAWN, WON = range(len(STATES), len(STATES) + 3)
 
 
@@ -81,8 +83,21 @@ def blackjack_model() -> FiniteMDP:
     return from_table([*([stick(*state), hit(*state)] for state in STATES), [], [], []], start)
 
 
+def _table(usable_ace: bool) -> list[list[int]]:
+    return [[STATES.index((Hand(total, usable_ace), showing)) for showing in CARDS] for total in TOTALS]
+
+
 class Blackjack(TabularEnv):
     """Sutton and Barto's example 5.1, as Gymnasium's Blackjack-v1 has it. Action 0 sticks, and 1 hits."""
+
+    action_names = ("stick", "hit")
+    chart = Chart(
+        "your total",
+        TOTALS,
+        "the dealer shows",
+        ["A", *range(2, 11)],
+        {"a usable ace": _table(True), "no usable ace": _table(False)},
+    )
 
     def __init__(self, render_mode: str | None = None) -> None:
         super().__init__(blackjack_model(), render_mode)

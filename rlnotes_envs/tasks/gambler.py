@@ -36,6 +36,8 @@ class Gambler(TabularEnv):
     :param p: The chance of heads, which wins the stake.
     """
 
+    action_names = tuple(f"stake {stake}" for stake in STAKES)
+
     def __init__(self, p: float = 0.4, render_mode: str | None = None) -> None:
         self.p = number("p", p, 0, 1)
         super().__init__(gambler_model(self.p), render_mode)

@@ -20,10 +20,13 @@ from typer.testing import CliRunner
 import rlnotes_envs
 from rlnotes_agents import QLearning, Sarsa, TabularAgent, evaluate_exact
 from rlnotes_agents.common import history
+from rlnotes_envs.games import Game
+from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_zoo import ExperimentError, compare, spreading
 from rlnotes_zoo.cli import app
+from rlnotes_zoo.comparing.identity import key_of
 from rlnotes_zoo.comparing.statistics import interquartile_mean, mean_curve
-from tests.helpers import CLIFF, LINE, MAZE
+from tests.helpers import CLIFF, LINE, MAZE, Chomp
 
 FILES = ("curves.csv", "runs.csv", "summary.csv")
 
@@ -58,7 +61,9 @@ def test_sb3s_own_agent_has_its_monitors_returns_and_an_exact_regret():
 
 
 def test_sb3s_agent_stops_at_the_budget_and_not_at_the_end_of_its_rollout():
-    assert compare(LINE, ["ppo"], 1, steps=50, keep=False).runs["PPO"][0].timesteps <= 51
+    found = compare(LINE, ["ppo"], 1, steps=50, keep=False)
+    assert found.runs["PPO"][0].timesteps <= 51
+    assert "PPO made no update" in str(found)
 
 
 def test_a_curve_covers_more_episodes_than_a_history_keeps(monkeypatch):
@@ -175,6 +180,27 @@ def test_a_kept_run_never_answers_for_an_edited_rule_or_task():
     ]
 
 
+SCRIPTS = [
+    "import functools\n@functools.cache\ndef own(): return {}",
+    "import numba\n@numba.njit\ndef own(): return {}",
+    "import dataclasses\n@dataclasses.dataclass\nclass own:\n    pay: int = {}",
+    "import functools\nclass own:\n    pay = functools.cached_property(lambda self: {})",
+    "import torch\nPAY = torch.tensor({})\nown = lambda: [PAY for _ in range(2)]",
+    "import numpy\nown = numpy.random.default_rng({})",
+    "open('pay.py', 'w').write('{}')\ndef own(): import pay",
+]
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_key_changes_with_the_users_code_and_only_with_it(script, monkeypatch):
+    def key(number):
+        exec(script.format(number), names := {"__name__": "__main__"})
+        return key_of(names["own"])
+
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert key(1) == key(1) != key(2)
+
+
 def test_a_folder_with_other_files_is_left_alone():
     Path("mine").mkdir()
     Path("mine/runs.csv").write_text("mine")
@@ -217,6 +243,10 @@ def test_workers_change_no_result_and_one_that_crashes_loses_only_its_own_run():
     mixed_comparison("one", workers=1)
     assert not mixed_comparison("two", workers=2).failures
     assert contents("two") == contents("one")
+    own_game = type("Bite", (Game,), {name: each for name, each in vars(Chomp).items() if name[0] != "_"})
+    assert not compare(
+        lambda: GameEnv(own_game), ["reinforce"], 2, steps=9, eval_episodes=1, workers=2
+    ).failures
     found = compare(MAZE, [unlucky(lambda seed: seed == 2 and os._exit(1))], 3, steps=50, workers=2)
     assert [run.seed for run in found.runs["Unlucky"]] == [0, 1]
     assert "process died" in found.failures["Unlucky", 2].message
@@ -310,6 +340,13 @@ def test_the_command_reads_a_grid_and_prints_the_table():
     assert pd.read_csv("o/runs.csv").seed.tolist() == [7] * 4
 
 
+def test_an_agent_of_your_own_by_its_file_or_under_a_caption():
+    Path("rule.py").write_text("from rlnotes_agents import Sarsa\nclass Mine(Sarsa): pass")
+    result = CliRunner().invoke(app, "compare maze rule.py:Mine --seeds 1 --steps 9 --json")
+    assert list(json.loads(result.stdout)["summary"]) == ["Mine"]
+    assert list(compare(MAZE, {"a": Sarsa, "b": "sarsa"}, 1, steps=9).runs) == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -317,6 +354,7 @@ def test_the_command_reads_a_grid_and_prints_the_table():
         ({"agents": [Sarsa(env=MAZE)]}, "a name or a class"),
         ({"agents": ["ppo"], "episodes": 5}, "Give steps"),
         ({"agents": ["ppo"], "settings": {"gamma": 2}}, "gamma must be from 0 to 1"),
+        ({"agents": ["ppo"], "settings": {"target_kl": "abc"}}, "target_kl must be a number"),
         ({"agents": ["alphazero"]}, "plays games for two"),
         ({"steps": 5, "episodes": 5}, "not both"),
         ({"seeds": [1, 1]}, "there twice"),

@@ -192,7 +192,8 @@ def compare(
     names: Annotated[
         list[str],
         typer.Argument(
-            metavar="ENV AGENT... | FILE.yml", help="ppo, a2c, sb3-dqn and the like are SB3's agents."
+            metavar="ENV AGENT... | FILE.yml",
+            help="ppo, sb3-dqn and the like are SB3's; FILE.py:CLASS is yours.",
         ),
     ],
     seeds: Annotated[int | None, typer.Option(help="How many runs of each. By default, 10.")] = None,

@@ -1,14 +1,17 @@
 """Do many independent jobs: here, on this machine's cores, or on a Dask cluster."""
 
+import os
 import threading
 import time
 import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from joblib import Parallel, cpu_count, delayed
+import cloudpickle
+import psutil
+from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from rlnotes_agents.common.descent import torch_threads
@@ -63,6 +66,11 @@ def _attempt(index: int, job: Job) -> tuple[int, Any]:
             return index, Failure(f"{type(error).__name__}: {error}", traceback.format_exc())
 
 
+def _unpacked(job: bytes) -> Any:
+    """Within the attempt, so that what a worker cannot import is one job's failure."""
+    return cloudpickle.loads(job)()
+
+
 def _while_quick(waiting: dict[int, Job]) -> Outcomes:
     """Three slow jobs in a row are more than compiling or a hiccup."""
     n_slow, seconds_slow = 0, 0.0
@@ -79,12 +87,23 @@ def _while_quick(waiting: dict[int, Job]) -> Outcomes:
 
 def _backend(scheduler: str | None) -> AbstractContextManager[None]:
     if scheduler is None:
-        return nullcontext()
+        return parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),))  # type: ignore[no-any-return]
     try:
         from rlnotes_zoo.cluster import connected
     except ModuleNotFoundError:
         raise ModuleNotFoundError('A scheduler needs Dask: pip install "rlnotes[cluster]".') from None
     return connected(scheduler)
+
+
+def _end_with(parent: int) -> None:
+    """A worker would otherwise outlive a parent that was killed."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_workers(waiting: dict[int, Job], n_workers: int) -> Outcomes:
@@ -110,7 +129,7 @@ def _together(jobs: dict[int, Job], n_workers: int, handed_out: list[int]) -> Ou
         for index, job in jobs.items():
             handed_out.append(index)
             # joblib would leave a large argument with one Dask worker, to be lost with it.
-            yield delayed(partial(_attempt, index, job))()
+            yield delayed(partial(_attempt, index, partial(_unpacked, cloudpickle.dumps(job))))()
 
     outcomes: Outcomes = Parallel(n_workers, return_as="generator_unordered", max_nbytes=None)(calls())
     return outcomes

@@ -131,6 +131,14 @@ def test_only_trusted_classes_load_by_name(saved, name):
         QLearning.load("model")
 
 
+def test_a_users_class_with_one_of_our_names_is_not_mistaken_for_ours():
+    own = type("QLearning", (Sarsa,), {"__module__": "mine"})
+    own(env=MAZE).save("model")
+    assert type(own.load("model")) is own
+    with pytest.raises(CheckpointError, match="a class of your own"):
+        QLearning.load("model")
+
+
 def test_a_users_class_comes_back_through_custom_objects():
     class OwnPolicy(TabularPolicy):
         pass

@@ -1,6 +1,7 @@
 """`rlnotes compare`."""
 
 import sys
+from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 from rlnotes_agents.common.interrupts import terminating_as_ctrl_c
@@ -18,7 +19,7 @@ def compare(
         "env_settings": read_pairs("--env-set", pairs["--env-set"]),
         "progress_bar": sys.stderr.isatty(),
     }
-    first, *agents = names
+    first, agents = names[0], [_own_class(name) if ".py" in name else name for name in names[1:]]
     is_file = first.lower().endswith((".yml", ".yaml"))
     if not (agents or is_file):
         raise ValueError(
@@ -47,3 +48,14 @@ def compare(
     }
     kept = f" {found.n_kept:,} of the runs were there already." if found.n_kept else ""
     return results, f"{found}\nThe plot and the CSV files are in {found.folder}.{kept}"
+
+
+def _own_class(name: str) -> Any:
+    """The module stays out of `sys.modules`, so that its classes travel to the workers whole."""
+    file, _, class_name = name.rpartition(":")
+    if (spec := spec_from_file_location("own_agents", file)) is None or spec.loader is None:
+        raise ValueError(f"Name the file and the class, as in my_rule.py:MyRule, not {name!r}.")
+    spec.loader.exec_module(module := module_from_spec(spec))
+    if not hasattr(module, class_name):
+        raise ValueError(f"{file} has no class {class_name!r}.")
+    return getattr(module, class_name)

@@ -124,6 +124,8 @@ class Comparison:
                 remarks.append(
                     f"{label}: {count} runs ended no episode, and count only for the greedy policy."
                 )
+            if any(run.is_untrained for run in runs):
+                remarks.append(f"{label} made no update in so short a run. Give it more.")
         for (label, seed), failure in list(self.failures.items())[:MOST_FAILURES_SHOWN]:
             remarks.append(f"Failed: {label}, seed {seed}. {failure.message}")
         if len(self.failures) > MOST_FAILURES_SHOWN:

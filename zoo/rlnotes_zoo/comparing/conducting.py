@@ -27,7 +27,7 @@ Folder = str | os.PathLike[str] | None
 
 def compare(
     env: Any,
-    agents: Sequence[Any],
+    agents: Sequence[Any] | dict[str, Any],
     seeds: int | Sequence[int] | None = None,
     *,
     steps: float | None = None,
@@ -47,6 +47,7 @@ def compare(
 
     :param env: A name or id, a map file, an environment, or a function that makes one.
     :param agents: Names or classes, SB3's included; or dicts with `agent`, `name`, `settings` and `grid`.
+        A dict from captions to names or classes will do too.
     :param seeds: How many, from 0 up, or which. By default 10.
     :param steps: For each run; by default 100,000. `episodes` takes its place.
     :param settings: Each goes to the agents that have it.

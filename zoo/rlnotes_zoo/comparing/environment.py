@@ -1,10 +1,12 @@
 """The environment of a comparison, in a form that any worker can make."""
 
 import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlnotes_agents.common.known_tasks import Env
 from rlnotes_zoo.comparing.places import Place, at, blame
@@ -25,7 +27,7 @@ class Environment(NamedTuple):
                 env_id, from_name = environment_named(env)
                 spec = gym.make(env_id, **settings).spec if ":" in env_id else gym.spec(env_id)
                 assert spec is not None
-                found = cls(env if from_name else spec.id, gym.spec(spec.id), from_name | settings)
+                found = cls(env if from_name else spec.id, _portable(gym.spec(spec.id)), from_name | settings)
             elif isinstance(env, gym.Env) and not settings:
                 found = cls(env.spec.id if env.spec else type(env.unwrapped).__name__, env, {})
             elif callable(env):
@@ -49,6 +51,13 @@ class Environment(NamedTuple):
             self.source(**self.settings) if callable(self.source) else gym.make(self.source, **self.settings)
         )
         return env
+
+
+def _portable(spec: EnvSpec) -> EnvSpec:
+    """A worker has another `__main__`."""
+    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        return replace(spec, entry_point=load_env_creator(spec.entry_point))  # type: ignore[arg-type]
+    return spec
 
 
 def _env_place(given: dict[str, Any], name: str | None) -> Place:

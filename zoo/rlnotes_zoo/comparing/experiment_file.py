@@ -45,8 +45,8 @@ class ExperimentFile:
         if path.stat().st_size > MOST_BYTES:
             raise ExperimentError(f"{path} is too large: an experiment has at most {MOST_BYTES:,} bytes.")
         with at():
-            # PyYAML refuses a tab at the end of a line, where nobody can see it.
-            text = "\n".join(line.rstrip() for line in read_text(path).splitlines())
+            # PyYAML stumbles over what nobody can see: a tab at a line's end, or a web page's fixed space.
+            text = "\n".join(line.rstrip() for line in read_text(path).replace("\xa0", " ").splitlines())
         try:
             loader = _Loader(text)
             if (root := loader.get_single_node()) is None:

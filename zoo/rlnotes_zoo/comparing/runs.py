@@ -27,6 +27,8 @@ class Run(NamedTuple):
     regret: float
     """NaN where the task has no model."""
     gamma: float
+    is_untrained: bool
+    """A network that the budget ended before its first update."""
 
     @property
     def mean_return(self) -> float:
@@ -48,6 +50,7 @@ def run(blueprint: Blueprint, budget: Budget, eval_episodes: int, seed: int) -> 
     if score is None:
         # On episodes that no training run has had.
         score = scoring.sampled_score(model, blueprint.make_env(), eval_episodes, LARGEST_SEED + 1 + seed)
+    is_untrained = hasattr(model.policy, "optimizer") and not model._n_updates
     returns, lengths = tally.curves()
     greedy_return, regret = float(score["mean_return"]), float(score.get("regret", math.nan))
     return Run(
@@ -59,6 +62,7 @@ def run(blueprint: Blueprint, budget: Budget, eval_episodes: int, seed: int) -> 
         greedy_return,
         regret,
         float(model.gamma),
+        is_untrained,
     )
 
 

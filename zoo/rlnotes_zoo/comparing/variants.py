@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -22,7 +22,15 @@ from rlnotes_zoo.settings_files import as_arguments, tuned_settings
 ENTRY_KEYS = ("agent", "name", "settings", "grid")
 MOST_VARIANTS = 1000
 _SHARES = ("gamma", "gae_lambda", "tau", "exploration_initial_eps", "exploration_final_eps")
-_COUNTS = ("batch_size", "buffer_size", "n_steps", "n_epochs", "target_update_interval", "policy_delay")
+_COUNTS = (
+    "batch_size",
+    "buffer_size",
+    "n_steps",
+    "n_epochs",
+    "target_update_interval",
+    "policy_delay",
+    "train_freq",
+)
 
 
 class Variant(NamedTuple):
@@ -52,12 +60,14 @@ class Entry(NamedTuple):
 def variants_of(experiment: dict[str, Any], environment: Environment) -> list[Variant]:
     """A shared setting goes to the agents that have it, and an agent's own wins."""
     agents = experiment["agents"]
-    if not isinstance(agents, list | tuple):
-        entries = [_entry(agents, ("agents",))]
-    elif 0 < len(agents) <= MOST_VARIANTS:
+    if isinstance(agents, dict) and "agent" not in agents:
+        entries = [_entry({"agent": agent, "name": name}, ("agents", name)) for name, agent in agents.items()]
+    elif isinstance(agents, list | tuple):
         entries = [_entry(agent, ("agents", index)) for index, agent in enumerate(agents)]
     else:
-        raise ExperimentError(f"agents must list from 1 to {MOST_VARIANTS:,} agents.", ("agents",))
+        entries = [_entry(agents, ("agents",))]
+    if not entries:
+        raise ExperimentError("agents must name at least one agent.", ("agents",))
     known = [setting_names(entry.agent_class) for entry in entries]
     owner = entries[0].agent if len(entries) == 1 else "Each of these agents"
     shared = _choices(experiment, (), owner, list(dict.fromkeys(itertools.chain(*known))))
@@ -77,7 +87,8 @@ def variants_of(experiment: dict[str, Any], environment: Environment) -> list[Va
         for variant in _grid_of(entry, environment, is_tuned, n_alike[entry.name] > 1):
             if variants.setdefault(variant.label, variant) is not variant:
                 raise ExperimentError(
-                    f"{variant.label} is there twice. Drop one, or give it a name.", entry.place
+                    f"{variant.label} is there twice. Drop one, or write it with the keys agent and name.",
+                    entry.place,
                 )
     return list(variants.values())
 
@@ -154,9 +165,12 @@ def _check_by_annotations(agent_class: type, arguments: dict[str, Any]) -> None:
         if name not in arguments:
             continue
         kind, value = parameter.annotation, arguments[name]
+        if type(None) in get_args(kind) and value is None:
+            continue
+        kind = {float | None: float, int | None: int}.get(kind, kind)
         if kind is bool:
             flag(name, value)
-        elif kind is int:
+        elif kind is int or (name == "train_freq" and not isinstance(value, list | tuple)):
             whole_number(name, value, 1 if name in _COUNTS else -1)
         elif kind is float or (kind == float | Schedule and not callable(value)):
             number(name, value, 0, 1 if name in _SHARES else math.inf)

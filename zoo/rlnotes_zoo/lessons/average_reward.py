@@ -2,14 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
-
-from rlnotes_agents import Sarsa, ValueIteration, best_average_reward, evaluate_exact
+from rlnotes_agents import Sarsa, ValueIteration, best_average_reward, evaluate_exact, plot_policy
 from rlnotes_agents.common.bellman import as_probabilities
 from rlnotes_agents.common.chains import Chain, gains_of
-from rlnotes_agents.views.axes import RAMP, draw_curves
+from rlnotes_agents.views.axes import draw_curves
 from rlnotes_envs.tasks.access_control import N_RANKS, N_SERVERS, PAYMENTS, access_control_model
 from rlnotes_zoo.lessons.kit import Outcome, mean_of, over_seeds, panels
 
@@ -41,9 +37,9 @@ def experiment(runs: int = 20) -> Outcome:
     [found] = over_seeds({"Sarsa": rewards_a_step}, runs, are_quick=True).values()
     model, best, earned = trained(0), best_average_reward(ACCESS_CONTROL), list(map(earned_at, DISCOUNTS))
     figure, (policy, values, discounts) = panels(
-        "Whom Sarsa accepts (blue)", "Its differential values", "The best policy for a discount", columns=3
+        "Sarsa's policy", "Its differential values", "The best policy for a discount", columns=3
     )
-    _draw_policy(policy, model)
+    plot_policy(model, ax=policy)
     by_rank, free = model.state_values().reshape(-1, N_RANKS).T, range(N_SERVERS + 1)
     draw_curves(
         values,
@@ -69,15 +65,3 @@ def experiment(runs: int = 20) -> Outcome:
             ),
         ],
     )
-
-
-def _draw_policy(ax: Axes, model: Sarsa) -> None:
-    accepts, colours = (
-        model.greedy_policy().reshape(-1, N_RANKS)[1:].T,
-        ListedColormap([RAMP(0.2), RAMP(0.95)]),
-    )
-    ax.pcolormesh(
-        np.arange(1, N_SERVERS + 1), range(N_RANKS), accepts, cmap=colours, edgecolors="white", linewidth=0.5
-    )
-    ax.set(xlabel="free servers", ylabel="the customer pays", xticks=range(1, N_SERVERS + 1))
-    ax.set_yticks(range(N_RANKS), map(str, PAYMENTS))

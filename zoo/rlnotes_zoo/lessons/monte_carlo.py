@@ -3,19 +3,14 @@
 from functools import partial
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
-from matplotlib.patches import Patch
 
-from rlnotes_agents import MonteCarlo, Sarsa, evaluate_exact, optimal_policy
-from rlnotes_agents.views.axes import RAMP
+from rlnotes_agents import MonteCarlo, Sarsa, evaluate_exact, optimal_policy, plot_policy
 from rlnotes_envs.tasks.blackjack import Blackjack
 from rlnotes_zoo.lessons import random_walk
 from rlnotes_zoo.lessons.kit import Numbers, Outcome, draw_means, mean_of, over_seeds, panels
 
 BLACKJACK, HANDS = "rlnotes/Blackjack-v0", 20_000_000
 EPISODES = (0, 2, 4, 6, 8, *range(10, 101, 5))
-TOTALS, DEALERS = range(12, 22), range(1, 11)
 
 
 def blackjack(hands: int) -> MonteCarlo:
@@ -39,14 +34,10 @@ def walk_errors(runs: int) -> dict[str, Numbers]:
 
 def experiment(runs: int = 100) -> Outcome:
     model, errors = blackjack(HANDS), walk_errors(runs)
-    figure, (*hands, walk) = panels(
-        "Blackjack, with a usable ace",
-        "With no usable ace",
-        f"RandomWalk, {runs} runs",
-        columns=3,
-        height=4.4,
-    )
-    n_wrong = sum(_draw_policy(ax, model, has_ace) for ax, has_ace in zip(hands, (True, False), strict=True))
+    figure, (policy, walk) = panels("Blackjack, by Monte Carlo", f"RandomWalk, {runs} runs", height=4.4)
+    plot_policy(model, ax=policy)
+    shown = np.ravel(list(Blackjack.chart.parts.values()))
+    n_wrong = np.count_nonzero((model.greedy_policy() != optimal_policy(BLACKJACK, 1))[shown])
     draw_means(walk, EPISODES, errors, xlabel="episodes", ylabel="root mean square error", ylim=(0, 0.3))
     score = evaluate_exact(model)
     values = Sarsa(env="rlnotes/RandomWalk-v0", gamma=1, seed=0).learn(total_episodes=1e6).state_values()
@@ -62,24 +53,3 @@ def experiment(runs: int = 100) -> Outcome:
             *(f"  {name}: {mean_of(rows[:, -1]):.3f}" for name, rows in errors.items()),
         ],
     )
-
-
-def _draw_policy(ax: Axes, model: MonteCarlo, has_ace: bool) -> int:
-    """Returns how many squares are not the best policy's."""
-    states = np.array(
-        [[Blackjack.state_of(total, dealer, has_ace) for dealer in DEALERS] for total in TOTALS]
-    )
-    actions, colours = model.greedy_policy()[states], [RAMP(0.95), RAMP(0.2)]
-    ax.pcolormesh(DEALERS, TOTALS, actions, cmap=ListedColormap(colours), edgecolors="white", linewidth=0.5)
-    rows, columns = np.nonzero(actions != optimal_policy(BLACKJACK, 1)[states])
-    [crosses] = ax.plot(columns + DEALERS[0], rows + TOTALS[0], "kx")
-    ax.set(xlabel="the dealer shows", ylabel="your total", yticks=TOTALS)
-    ax.set_xticks(DEALERS, ["A", *map(str, DEALERS[1:])])
-    ax.legend(
-        [*(Patch(color=each) for each in colours), crosses],
-        ["stick", "hit", "not the best"],
-        ncols=3,
-        loc="upper center",
-        fontsize=8,
-    )
-    return len(rows)
