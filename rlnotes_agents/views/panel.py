@@ -126,7 +126,8 @@ class Panel:
             shown = batched(model.observation_space, [first_of(feed.observations)])
             values = reading.values_at(model, shown, feed.env)[0]
             title = f"Each action's {reading.kind_of(model).removeprefix('action ')} here"
-            draw_bars(surface, bars, title, values, int(np.nan_to_num(values, nan=-np.inf).argmax()))
+            names = () if reading.is_rewired(feed.env) else getattr(feed.env.unwrapped, "action_names", ())
+            draw_bars(surface, bars, title, values, int(np.nan_to_num(values, nan=-np.inf).argmax()), names)
         return bars.bottom
 
     def _frame(self) -> Frame | None:

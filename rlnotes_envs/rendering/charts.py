@@ -79,7 +79,12 @@ def draw_curves(
 
 
 def draw_bars(
-    surface: pygame.Surface, room: pygame.Rect, title: str, values: NDArray[np.float64], marked: int | None
+    surface: pygame.Surface,
+    room: pygame.Rect,
+    title: str,
+    values: NDArray[np.float64],
+    marked: int | None,
+    names: Sequence[str] = (),
 ) -> None:
     """A bar for each of the first values that is not NaN. The `marked` one is darker."""
     more = f" (the first {MOST_BARS} of {len(values):,})" if len(values) > MOST_BARS else ""
@@ -94,7 +99,13 @@ def draw_bars(
     for index, value in enumerate(values.tolist()):
         middle = plot.left + (index + 0.5) * width
         if index % every == 0:
-            say(surface, str(index), SMALL, FAINT, midbottom=(middle, room.bottom))
+            say(
+                surface,
+                names[index] if names and width >= 70 else str(index),
+                SMALL,
+                FAINT,
+                midbottom=(middle, room.bottom),
+            )
         if np.isnan(value):
             continue
         end = zero - value * scale

@@ -9,7 +9,6 @@ from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tabular_env import Painter, TabularEnv
 from rlnotes_envs.transition_table import Outcome, from_table
 
-STICK, HIT = 0, 1
 # The deck is endless. An ace is 1, and the jack, queen and king count 10.
 CARDS = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
 

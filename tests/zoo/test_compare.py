@@ -20,13 +20,13 @@ from typer.testing import CliRunner
 import rlnotes_envs
 from rlnotes_agents import QLearning, Sarsa, TabularAgent, evaluate_exact
 from rlnotes_agents.common import history
-from rlnotes_envs.games import Game
+from rlnotes_envs.games import Game, TicTacToe
 from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_zoo import ExperimentError, compare, spreading
 from rlnotes_zoo.cli import app
 from rlnotes_zoo.comparing.identity import key_of
 from rlnotes_zoo.comparing.statistics import interquartile_mean, mean_curve
-from tests.helpers import CLIFF, LINE, MAZE, Chomp
+from tests.helpers import CLIFF, LINE, MAZE
 
 FILES = ("curves.csv", "runs.csv", "summary.csv")
 
@@ -187,7 +187,7 @@ SCRIPTS = [
     "import functools\nclass own:\n    pay = functools.cached_property(lambda self: {})",
     "import torch\nPAY = torch.tensor({})\nown = lambda: [PAY for _ in range(2)]",
     "import numpy\nown = numpy.random.default_rng({})",
-    "open('pay.py', 'w').write('{}')\ndef own(): import pay",
+    "import pathlib\npathlib.Path('pay.py').write_text('{}')\ndef own(): import pay",
 ]
 
 
@@ -243,7 +243,7 @@ def test_workers_change_no_result_and_one_that_crashes_loses_only_its_own_run():
     mixed_comparison("one", workers=1)
     assert not mixed_comparison("two", workers=2).failures
     assert contents("two") == contents("one")
-    own_game = type("Bite", (Game,), {name: each for name, each in vars(Chomp).items() if name[0] != "_"})
+    own_game = type("Bite", (Game,), {name: each for name, each in vars(TicTacToe).items() if name[0] != "_"})
     assert not compare(
         lambda: GameEnv(own_game), ["reinforce"], 2, steps=9, eval_episodes=1, workers=2
     ).failures

@@ -8,11 +8,12 @@ from typing import Any
 
 from stable_baselines3.common.logger import KVWriter, Logger
 
-from rlnotes_agents import AlphaZero, ValueIteration
+from rlnotes_agents import AlphaZero
 from rlnotes_agents.common.interrupts import ctrl_c_deferred, terminating_as_ctrl_c
 from rlnotes_agents.common.table_agent import TableAgent
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_zoo.recipes import USUAL_STEPS, Recipe
+from rlnotes_zoo.run_curve import draw_curve
 from rlnotes_zoo.run_folder import Row, RunFolder
 
 SECONDS_BETWEEN_SAVES = 60
@@ -58,9 +59,8 @@ class Training(KVWriter):
             # With that file, the total is the whole run's.
             examples = self.folder.self_play_file
             arguments |= {"checkpoint": examples} | ({"total_timesteps": total} if examples.exists() else {})
-        elif isinstance(model, ValueIteration) and model.in_place is None:
-            # The usual number of steps stands for no limit.
-            model.in_place = total >= USUAL_STEPS["planning"]
+        elif isinstance(model, Planner) and total >= USUAL_STEPS["planning"]:
+            del arguments["total_timesteps"]  # The usual number stands for no limit.
         is_interrupted = False
         try:
             with terminating_as_ctrl_c():
@@ -74,7 +74,7 @@ class Training(KVWriter):
         seconds = time.perf_counter() - started
         with ctrl_c_deferred():
             self.folder.save(model, self.rows)
-            self.folder.draw_curve(self.recipe, self.rows)
+            draw_curve(self.recipe, self.rows, self.folder.path / "curve.png")
         return {
             "run": str(self.folder.path),
             "timesteps": model.num_timesteps,

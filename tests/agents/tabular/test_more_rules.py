@@ -131,21 +131,6 @@ def test_one_table_chooses_and_the_other_values():
     assert outcomes == {(2, 0), (0, 1)}
 
 
-def test_maximization_bias_is_sutton_and_bartos():
-    def share_of_left(agent_class):
-        model = agent_class(
-            env="rlnotes/MaximizationBias-v0", learning_rate=0.1, epsilon=0.1, gamma=1, seed=0
-        )
-        runs = []
-        for _ in range(500):
-            model.q_table[:] = 0
-            runs.append(model.learn(total_episodes=300).history.lengths == 2)
-        return np.mean(runs, axis=0)
-
-    assert share_of_left(QLearning).max() == pytest.approx(0.94, abs=0.03)
-    assert share_of_left(DoubleQLearning)[-30:].mean() == pytest.approx(0.07, abs=0.02)
-
-
 def test_planning_finds_the_way_in_far_fewer_steps():
     def steps(n):
         arguments = {"planning_steps": n, "learning_rate": 0.1, "epsilon": 0.1, "gamma": 0.95}

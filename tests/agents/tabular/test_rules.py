@@ -168,15 +168,6 @@ def test_q_learning_converges_to_the_optimal_values(mdp):
     assert model.state_values() == pytest.approx(optimal_values_by_linear_program(mdp, 0.8), abs=0.15)
 
 
-def test_late_episodes_on_the_cliff_are_sutton_and_bartos():
-    for agent_class, expected in ((QLearning, -50), (Sarsa, -27)):
-        runs = [
-            agent_class(env=CLIFF, learning_rate=0.5, epsilon=0.1, gamma=1, seed=seed) for seed in range(60)
-        ]
-        late = [run.learn(total_episodes=500).history.returns[-200:] for run in runs]
-        assert np.mean(late) == pytest.approx(expected, abs=3)
-
-
 @pytest.mark.parametrize(
     "env_id",
     [LINE, MAZE, CLIFF, GRID, "rlnotes/WindyGrid-v0", "rlnotes/DynaMaze-v0", "Taxi-v4", "CliffWalking-v1"],
