@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.arguments import check_not_reset_pair
 
+_INTEGERS = (int, np.integer)
 _COUNTABLE = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
@@ -56,6 +57,10 @@ class Rows:
 
     def of(self, observation: Any) -> NDArray[np.intp]:
         """The row of one observation, or the rows of a batch."""
+        if self._is_scalar and isinstance(observation, _INTEGERS):
+            row = int(observation) - self._lows[0]
+            if 0 <= row < self.count:
+                return np.asarray(row)
         check_not_reset_pair(observation)
         try:
             components = self._components(observation)

@@ -38,6 +38,7 @@ from rlnotes_envs.checks import flag, number, refuse_unknown, whole_number
 SIMULATIONS = 600
 FEWEST_TREES_PER_CORE = 32
 MOST_LEAVES, MOST_ROWS = 1024, 65_536
+CALLS_WORTH_A_TAPE = 100
 SMALL_BOARD = 16
 FIRST_RATE, LAST_RATE = 2e-3, 2e-4
 PlayRound = Callable[[int], NDArray[Any]]
@@ -122,7 +123,6 @@ class NetworkAgent(SearchAgent):
 
     def _search_each(self, questions: list[Question]) -> Iterator[SearchResult]:
         encoder, settings, stop = encoder_of(self._game), self._guidance(), Event()
-        evaluate = Evaluator(self._search_network())
         room = nodes_within(self.max_megabytes, self._game.n_actions, GUIDED_EDGE)
         # One more than can be used, so that only the memory limit makes a tree full.
         n_nodes = min(settings.n_simulations + 2, room)
@@ -131,6 +131,10 @@ class NetworkAgent(SearchAgent):
 
         def grow(group: Sequence[Question]) -> Iterator[SearchResult]:
             positions, legal, random_states = map(np.array, zip(*group, strict=True))
+            n_calls = settings.n_simulations // settings.leaf_batch
+            evaluate = Evaluator(
+                self._search_network(), is_taped=len(group) == 1 and n_calls >= CALLS_WORTH_A_TAPE
+            )
             forest = Forest(encoder, settings, len(group), n_nodes)
             forest.grow(evaluate, positions, legal, random_states, self._rollouts(), self.seconds, stop)
             return map(forest.result, range(len(group)))

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from stable_baselines3.common.policies import BaseModel
 from torch import Tensor, nn
 
+from rlnotes_agents.common.tape import Taped
 from rlnotes_envs.checks import whole_number
 
 MOST_UNITS, MOST_BLOCKS = 8192, 100
@@ -85,20 +86,26 @@ class Joined(nn.Module):
 
 
 class Evaluator:
-    """Calls a network with NumPy arrays, from any thread."""
+    """Calls a network with NumPy arrays.
 
-    def __init__(self, network: nn.Module) -> None:
+    :param is_taped: For many small batches, in one thread.
+    """
+
+    def __init__(self, network: nn.Module, is_taped: bool = False) -> None:
         self._network, self._example = network, next(network.parameters())
+        self._taped = Taped(torch.no_grad()(lambda inputs: [network(inputs)]), network) if is_taped else None
 
     def __call__(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
-        with torch.inference_mode():
-            outputs = (
-                self._network(torch.from_numpy(inputs).to(self._example)).to("cpu", torch.float32).numpy()
-            )
+        if self._taped is not None:
+            [outputs] = self._taped(inputs)
+        else:
+            with torch.inference_mode():
+                given = torch.from_numpy(inputs).to(self._example)
+                outputs = self._network(given).to("cpu", torch.float32).numpy()
         if not math.isfinite(outputs.sum()):
             cause = "weights are" if np.isfinite(inputs).all() else "inputs, from the game's features(), are"
             raise FloatingPointError(f"The network's {cause} not all finite.")
-        return outputs  # type: ignore[no-any-return]
+        return outputs
 
 
 def fingerprint_of(network: nn.Module) -> str:

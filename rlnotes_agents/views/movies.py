@@ -76,7 +76,7 @@ def _write_gif(shots: Iterable[Shot], path: Path) -> None:
 
     # imageio would hold every frame in full colour until the end.
     frames = pictures()
-    next(frames).save(path, save_all=True, append_images=frames, loop=0)
+    next(frames).save(path, save_all=True, append_images=frames, loop=0, optimize=False)
 
 
 def _write_mp4(shots: Iterable[Shot], path: Path, frame_rate: float) -> None:
