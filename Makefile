@@ -9,11 +9,11 @@ demo: .venv/base.installed
 test: .venv/dev.installed
 	$(BIN)/pytest
 
-# The lower bounds of pyproject.toml, in an environment of their own.
+# The lower bounds of pyproject.toml, in an environment of their own. Those libraries use what newer ones deprecate.
 test-oldest:
 	$(PYTHON) -m venv .venv/oldest
 	.venv/oldest/bin/pip install --quiet --constraint constraints-oldest.txt --editable ".[dev]"
-	.venv/oldest/bin/pytest
+	.venv/oldest/bin/pytest -W ignore::DeprecationWarning
 
 # Many more examples, and with every index in compiled code checked.
 stress: .venv/dev.installed

@@ -1,3 +1,5 @@
+import gc
+
 import gymnasium as gym
 import pytest
 import torch
@@ -5,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 # Each core already runs a worker.
 torch.set_num_threads(1)
+# Compiling makes millions of objects, and collecting them so often takes a good share of the time.
+gc.set_threshold(100_000)
 
 settings.register_profile(
     "quick",

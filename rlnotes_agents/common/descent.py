@@ -54,7 +54,7 @@ class Descent:
         with training(self._policy), torch.enable_grad():
             results = self._loss(*arguments)
         gradients = torch.autograd.grad(results[0], self._parameters, materialize_grads=True)
-        torch.cat([gradient.reshape(-1) for gradient in gradients], out=self._gradient)
+        torch.cat([gradient.detach().reshape(-1) for gradient in gradients], out=self._gradient)
         return torch.dot(self._gradient, self._gradient).sqrt(), *results
 
 

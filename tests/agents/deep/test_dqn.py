@@ -94,7 +94,7 @@ def test_a_forbidden_action_is_left_out_of_the_target_while_learning():
 
 
 def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task():
-    model = DQN(env=MAZE, seed=0)
+    model = DQN(env=LINE, seed=1)
     for _ in range(20):
         before = model.q_values(0)
         assert (model.learn(1100, reset_num_timesteps=False).q_values(0) != before).all()

@@ -6,6 +6,7 @@ from stable_baselines3 import A2C
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.envs import FakeImageEnv, SimpleMultiObsEnv
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from rlnotes_agents import REINFORCE, AdvantageActorCritic, QActorCritic, evaluate_exact
 from tests.helpers import LINE, MAZE, POLICY_AGENTS, Recorder, Target, task
@@ -143,9 +144,10 @@ def test_a_gaussian_action_is_clipped_for_the_environment_alone():
 @every_agent
 def test_a_continuous_task_with_a_known_optimum(agent_class):
     batch = {"n_episodes": 32} if agent_class is REINFORCE else {}
-    model = agent_class(env=Target(), seed=0, **batch).learn(
-        100_000 if agent_class is QActorCritic else 20_000
-    )
+    if agent_class is QActorCritic:
+        model = QActorCritic(env=DummyVecEnv([Target] * 16), n_steps=2, seed=0).learn(100_000)
+    else:
+        model = agent_class(env=Target(), seed=0, **batch).learn(20_000)
     targets = np.linspace(-0.9, 0.9, 7, dtype=np.float32)[:, None]
     assert model.predict(targets, deterministic=True)[0] == pytest.approx(targets, abs=0.2)
 
