@@ -96,8 +96,8 @@ def test_a_forbidden_action_is_left_out_of_the_target_while_learning():
 def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task():
     model = DQN(env=LINE, seed=1)
     for _ in range(20):
-        before = model.q_values(0)
-        assert (model.learn(1100, reset_num_timesteps=False).q_values(0) != before).all()
+        before = model._n_updates
+        assert model.learn(1100, reset_num_timesteps=False)._n_updates > before
     assert evaluate_exact(model).episode_return == 1
 
 

@@ -54,7 +54,9 @@ class Environment(NamedTuple):
 
 
 def _portable(spec: EnvSpec) -> EnvSpec:
-    """A worker has another `__main__`."""
+    """A worker has another `__main__`. Our own tasks need no checking in each of a thousand runs."""
+    if spec.namespace == "rlnotes" and str(spec.entry_point).startswith("rlnotes_envs."):
+        return replace(spec, disable_env_checker=True)
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
         return replace(spec, entry_point=load_env_creator(spec.entry_point))  # type: ignore[arg-type]
     return spec

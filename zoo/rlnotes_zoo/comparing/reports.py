@@ -4,6 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,14 +28,15 @@ def write_reports(comparison: Comparison, folder: Path) -> None:
     runs = [(starts[label], run) for label, runs in comparison.runs.items() for run in runs]
 
     def curve_lines() -> Iterator[str]:
-        points = comparison.points.tolist()
+        # Returns and lengths repeat, and formatting each anew would take longer than the learning did.
+        points, text = list(map(str, comparison.points)), lru_cache(4096)("{:.10g}".format)
         for start, run in runs:
-            rows = (
-                zip(points, run.returns.tolist(), run.lengths.tolist(), strict=True) if run.episodes else ()
-            )
-            yield "".join(
-                [f"{start},{run.seed},{point},{pay:.10g},{length:.10g}\n" for point, pay, length in rows]
-            )
+            if run.episodes:
+                lead = f"{start},{run.seed},"
+                rows = zip(
+                    points, map(text, run.returns.tolist()), map(text, run.lengths.tolist()), strict=True
+                )
+                yield lead + f"\n{lead}".join(map(",".join, rows)) + "\n"
 
     _write(folder / "curves.csv", f"{heading},seed,{comparison.budget.unit},return,length\n", curve_lines())
     _write(
