@@ -27,8 +27,9 @@ COMMANDS = {
     "actor, enjoyed": "enjoy --algo advantageactorcritic --env Pendulum-v1 --no-render -n 200",
     "search": f"train --algo mcts --env {TIC_TAC_TOE} -n 10",
     "search, enjoyed": f"enjoy --algo mcts --env {TIC_TAC_TOE} {QUIET}",
-    "tuning": f"train --algo sarsalambda --env {MAZE} -n 20000 {TUNING} --study-name a --verbose 2",
-    "tuned": f"train --algo sarsalambda --env {MAZE} -n 9 --storage studies.log --study-name a --trial-id 1",
+    # RL Zoo3 seeds no trial, so the task must be one that they all but surely solve.
+    "tuning": f"train --algo sarsalambda --env {LINE} -n 20000 {TUNING} --study-name a --verbose 2",
+    "tuned": f"train --algo sarsalambda --env {LINE} -n 9 --storage studies.log --study-name a --trial-id 1",
     "deep tuning": f"train --algo reinforce --env {LINE} -n 200 {TUNING} --study-name b --eval-episodes 1",
 }
 SCRIPT = """
