@@ -96,8 +96,9 @@ def test_a_forbidden_action_is_left_out_of_the_target_while_learning():
 def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task():
     model = DQN(env=LINE, seed=1)
     for _ in range(20):
-        before = model._n_updates
-        assert model.learn(1100, reset_num_timesteps=False)._n_updates > before
+        n_updates, weights = model._n_updates, model.q_net.parameters_to_vector()
+        assert model.learn(1100, reset_num_timesteps=False)._n_updates > n_updates
+        assert not np.array_equal(model.q_net.parameters_to_vector(), weights)
     assert evaluate_exact(model).episode_return == 1
 
 
