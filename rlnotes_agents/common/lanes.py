@@ -111,6 +111,10 @@ def unbatched(observations: Any) -> Any:
     return observations
 
 
+def first_of(observations: Any) -> Any:
+    return next(iter(unbatched(observations)))
+
+
 def batched(space: spaces.Space[Any], observations: Sequence[Any]) -> Any:
     """The observations as a VecEnv returns them."""
     if space.shape is not None:

@@ -123,6 +123,7 @@ class NetworkAgent(SearchAgent):
 
     def _search_each(self, questions: list[Question]) -> Iterator[SearchResult]:
         encoder, settings, stop = encoder_of(self._game), self._guidance(), Event()
+        network, n_calls = self._search_network(), settings.n_simulations // settings.leaf_batch
         room = nodes_within(self.max_megabytes, self._game.n_actions, GUIDED_EDGE)
         # One more than can be used, so that only the memory limit makes a tree full.
         n_nodes = min(settings.n_simulations + 2, room)
@@ -131,10 +132,7 @@ class NetworkAgent(SearchAgent):
 
         def grow(group: Sequence[Question]) -> Iterator[SearchResult]:
             positions, legal, random_states = map(np.array, zip(*group, strict=True))
-            n_calls = settings.n_simulations // settings.leaf_batch
-            evaluate = Evaluator(
-                self._search_network(), is_taped=len(group) == 1 and n_calls >= CALLS_WORTH_A_TAPE
-            )
+            evaluate = Evaluator(network, is_taped=len(group) == 1 and n_calls >= CALLS_WORTH_A_TAPE)
             forest = Forest(encoder, settings, len(group), n_nodes)
             forest.grow(evaluate, positions, legal, random_states, self._rollouts(), self.seconds, stop)
             return map(forest.result, range(len(group)))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.greedy import legal_values
-from rlnotes_agents.common.lanes import unbatched
+from rlnotes_agents.common.lanes import first_of
 from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.double_q_learning import DoubleQLearning
 from rlnotes_agents.tabular.dyna_q import DynaQ
@@ -114,10 +114,6 @@ def _plain_change(s: int, a: int, old: float, new: float) -> Equation:
     return Equation(
         "The largest recent change", f"{_pair(s, a)} went from {_text(old)} to {_text(new)}", (s, a)
     )
-
-
-def first_of(observations: Any) -> Any:
-    return next(iter(unbatched(observations)))
 
 
 def _from_change(model: TabularAgent, agent: Agent, before: Before) -> Equation | None:

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.budget import UNLIMITED
 from rlnotes_agents.common.known_tasks import Env, first_env
+from rlnotes_agents.common.lanes import first_of
 from rlnotes_agents.common.pacing import PacedCallback
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.traces import Traces
-from rlnotes_agents.views.equations import Before, Equation, change_between, equation_of, first_of
+from rlnotes_agents.views.equations import Before, Equation, change_between, equation_of
 
 MOST_POINTS, POINTS_FILLED_IN, MOST_TRACES = 600, 100, 300
 # The steps a second that a turn counts on, at least. Its deadline cuts it short if that is too many.

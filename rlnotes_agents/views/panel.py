@@ -8,12 +8,12 @@ import numpy as np
 import pygame
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.lanes import batched
+from rlnotes_agents.common.lanes import batched, first_of
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_agents.planning.value_iteration import ValueIteration
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_agents.views import reading
-from rlnotes_agents.views.equations import Equation, first_of
+from rlnotes_agents.views.equations import Equation
 from rlnotes_agents.views.feed import Feed
 from rlnotes_envs.games import ONGOING
 from rlnotes_envs.games.game_env import GameEnv

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import (
     VecTransposeImage,
 )
 
-from rlnotes_agents.common.lanes import batched, unbatched
+from rlnotes_agents.common.lanes import batched, first_of
 
 Step = Callable[[Any], Any]
 
@@ -47,4 +47,4 @@ def _order_of(stack: Any) -> Any:
 
 def _stacked(stack: StackedObservations[Any], space: Any, observation: Any) -> Any:
     observations, _ = stack.update(batched(space, [observation]), np.zeros(1, np.bool_), [{}])
-    return next(iter(unbatched(observations)))
+    return first_of(observations)

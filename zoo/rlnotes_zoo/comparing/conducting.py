@@ -66,8 +66,6 @@ def compare(
         "steps": steps,
         "episodes": episodes,
         "tuned": tuned,
-    }
-    given |= {
         "settings": settings,
         "grid": grid,
         "env_settings": env_settings,

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rlnotes_zoo.comparing.runs import Run
 from rlnotes_zoo.run_folder import is_taken
@@ -37,13 +36,7 @@ class Journal:
         return found
 
     def add(self, key: str, run: Run) -> None:
-        line = json.dumps({"key": key, **run._asdict()}, default=_as_list, separators=(",", ":"))
+        line = json.dumps({"key": key, **run._asdict()}, default=np.ndarray.tolist, separators=(",", ":"))
         # The break comes first, to end any line that was cut off.
         with self._path.open("ab") as file:
             file.write(f"\n{line}".encode())
-
-
-def _as_list(curve: NDArray[np.float64]) -> Any:
-    """Integers are much quicker to write."""
-    is_whole = np.abs(curve).max() < 2**53 and np.array_equal(curve, np.trunc(curve))
-    return (curve.astype(np.int64) if is_whole else curve).tolist()

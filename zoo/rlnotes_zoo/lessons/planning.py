@@ -38,9 +38,10 @@ def experiment(runs: int = 1) -> Outcome:
     curves = [(f"sweep {count}", (capitals, gambler(count).state_values()[capitals])) for count in SWEEPS]
     draw_curves(sweeps, curves, crops=False)
     sweeps.set(xlabel="capital", ylabel="chance of reaching 100")
-    states, actions = _best_actions(solved)[capitals].nonzero()
+    is_best = _best_actions(solved)[capitals]
+    states, actions = is_best.nonzero()
     stakes.plot(capitals[states], actions + 1, ".", color="silver", label="as good")
-    stakes.plot(capitals, _best_actions(solved)[capitals].argmax(axis=1) + 1, ".-", label="the smallest")
+    stakes.plot(capitals, is_best.argmax(axis=1) + 1, ".-", label="the smallest")
     stakes.set(xlabel="capital", ylabel="stake")
     stakes.legend()
     return Outcome(
