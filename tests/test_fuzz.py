@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlnotes_agents import DQN, CheckpointError, QLearning, ValueIteration, evaluate_exact
-from rlnotes_agents.common.known_tasks import UnknownTaskError
+from rlnotes_agents.common.envs.models import UnknownTaskError
 from rlnotes_zoo import ExperimentError
 from rlnotes_zoo.comparing.experiment import KEYS
 from tests.fixtures.make import AGENTS

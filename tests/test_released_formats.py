@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rlnotes_agents import DQN, AlphaZero, DoubleQLearning, DynaQ, Sarsa, ValueIteration, evaluate_exact
-from rlnotes_agents.common.checkpoint import FORMAT_VERSION, read_parameters
+from rlnotes_agents.common.checkpoint.archive import FORMAT_VERSION, read_parameters
 from tests.fixtures.make import AGENTS, GAME, LINE
 from tests.helpers import board
 

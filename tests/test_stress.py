@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from rlnotes_agents import DQN, CheckpointError, QLearning
-from rlnotes_agents.common import checkpoint, memory
+from rlnotes_agents.common import memory
+from rlnotes_agents.common.checkpoint import archive
 from tests.agents.common.test_checkpoints import rewrite, set_json
 from tests.helpers import CLIFF, MAZE
 
@@ -172,8 +173,8 @@ CONNECT_FOUR = "env='rlnotes/ConnectFour-v0'"
 def test_under_a_cap_each_limit_is_reached_or_refused(work, gigabytes, answer):
     if "bomb" in work:
         with (
-            zipfile.ZipFile("bomb.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-            archive.open("data", "w", force_zip64=True) as member,
+            zipfile.ZipFile("bomb.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as bomb,
+            bomb.open("data", "w", force_zip64=True) as member,
         ):
             member.writelines(bytes(10**7) for _ in range(200))
     assert answer in printed(start(CAPPED.format(work=work, gigabytes=gigabytes)))
@@ -184,7 +185,7 @@ def test_a_checkpoint_that_was_compressed_loads_unless_it_grows_too_much(monkeyp
     shutil.unpack_archive("model.zip", "parts")
     shutil.make_archive("packed", "zip", "parts")
     assert QLearning.load("packed").q_table.shape == (48, 4)
-    monkeypatch.setattr(checkpoint, "MOST_BYTES_GAINED", 1000)
+    monkeypatch.setattr(archive, "MOST_BYTES_GAINED", 1000)
     assert QLearning.load("model").q_table.shape == (48, 4)
     with pytest.raises(CheckpointError, match="unpacks to"):
         QLearning.load("packed")

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rlnotes_agents.common.compiling import inlined
+from rlnotes_agents.common.compiled.kernels import inlined
 from rlnotes_envs.checks import whole_number
 
 UNLIMITED = 2**61

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from rlnotes_agents.common.optimizer_step import quickest_step
 from rlnotes_agents.common.tape import Arrays, Taped, is_small
+from rlnotes_agents.common.threads import torch_threads
 
 
 class NotFiniteError(FloatingPointError):
@@ -71,15 +72,3 @@ def training(policy: BaseModel, mode: bool = True) -> Iterator[None]:
 def threads_for(network: torch.nn.Module) -> AbstractContextManager[None]:
     """A small network gains nothing from more threads, and crawls if another process takes one of them."""
     return torch_threads(1 if is_small(network) else torch.get_num_threads())
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """Afterwards the user's setting is back, whoever changed it in between."""
-    threads = torch.get_num_threads()
-    if count != threads:
-        torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlnotes_agents.common.compiling import read_only
+from rlnotes_agents.common.compiled.kernels import read_only
 
 CAPACITY = 1_000_000
 

@@ -8,21 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.type_aliases import Schedule
 
-from rlnotes_agents.common.compiling import inlined, read_only
+from rlnotes_agents.common.compiled.kernels import inlined, read_only
 from rlnotes_envs.checks import number
 
 SEGMENTS = 1000
 _PROGRESS_REMAINING = np.arange(SEGMENTS, -1, -1) / SEGMENTS
 
 
-class Curve:
+class SampledSchedule:
     """A schedule as data: its values at each thousandth of a run, joined by straight lines."""
 
     def __init__(self, values: ArrayLike) -> None:
         self.values = read_only(np.broadcast_to(values, SEGMENTS + 1).astype(np.float64))
 
     @classmethod
-    def of(cls, name: str, setting: float | Schedule, high: float = math.inf) -> Curve:
+    def of(cls, name: str, setting: float | Schedule, high: float = math.inf) -> SampledSchedule:
         """The curve of a number or a schedule, all of which must lie from 0 to `high`."""
         if not callable(setting):
             return cls(number(name, setting, 0, high))
@@ -34,7 +34,7 @@ class Curve:
         return curve
 
     @classmethod
-    def sample(cls, schedule: Schedule) -> Curve:
+    def sample(cls, schedule: Schedule) -> SampledSchedule:
         try:
             return cls([float(schedule(remaining)) for remaining in _PROGRESS_REMAINING.tolist()])
         except (ArithmeticError, TypeError) as error:
@@ -47,7 +47,7 @@ class Curve:
         return float(value_at(self.values, 1 - progress_remaining))
 
     def __repr__(self) -> str:
-        return f"Curve(from {self.values[0]:g} to {self.values[-1]:g})"
+        return f"SampledSchedule(from {self.values[0]:g} to {self.values[-1]:g})"
 
 
 @inlined

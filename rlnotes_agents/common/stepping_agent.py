@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.agent import BaseAgent, Driver
+from rlnotes_agents.common.base_agent import BaseAgent, Driver
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.lanes import fingerprint
-from rlnotes_agents.common.pacing import Pacer
+from rlnotes_agents.common.callbacks import CallbackScheduler
+from rlnotes_agents.common.envs.vec_env import fingerprint
 from rlnotes_agents.common.vector_driver import Episodes, Masks, Transition, VectorDriver
 
 
@@ -38,9 +38,9 @@ class SteppingAgent(BaseAgent):
         return actions
 
     @contextmanager
-    def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
+    def _driving(self, budget: Budget, scheduler: CallbackScheduler, afresh: bool) -> Iterator[Driver]:
         assert self.env is not None
-        driver = VectorDriver(self, budget, pacer)
+        driver = VectorDriver(self, budget, scheduler)
         # A run that an error cuts short leaves no episodes to go on with.
         episodes, self._episodes = self._episodes, None
         if (

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.agent import BLOCK_SECONDS
+from rlnotes_agents.common.base_agent import BLOCK_SECONDS
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.lanes import Info, Lanes, batched, fingerprinter, store_mask
-from rlnotes_agents.common.pacing import Pacer
+from rlnotes_agents.common.callbacks import CallbackScheduler
+from rlnotes_agents.common.envs.vec_env import Info, VecEnvStepper, batched, fingerprinter, store_mask
 from rlnotes_envs.mdp import LARGEST_REWARD
 
 if TYPE_CHECKING:
@@ -52,10 +52,10 @@ class Episodes:
 class VectorDriver:
     episodes: Episodes
 
-    def __init__(self, model: SteppingAgent, budget: Budget, pacer: Pacer) -> None:
+    def __init__(self, model: SteppingAgent, budget: Budget, scheduler: CallbackScheduler) -> None:
         assert model.env is not None
-        self._model, self._venv, self._budget, self._pacer = model, model.env, budget, pacer
-        self._lanes = Lanes(model.env)
+        self._model, self._venv, self._budget, self._scheduler = model, model.env, budget, scheduler
+        self._lanes = VecEnvStepper(model.env)
         self._n_actions = int(getattr(model.action_space, "n", 0))
 
     def begin_episodes(self) -> None:
@@ -70,20 +70,20 @@ class VectorDriver:
 
     def advance(self, end_timestep: int, end_episode: int) -> bool:
         """Returns after each episode and each update too, since logs count those."""
-        model, pacer = self._model, self._pacer
+        model, scheduler = self._model, self._scheduler
         deadline, episodes, is_watched = (
             time.perf_counter() + BLOCK_SECONDS,
             model._episode_num,
-            not pacer.is_idle,
+            not scheduler.is_idle,
         )
         while True:
-            pacer.begin_rollout()
+            scheduler.begin_rollout()
             transition, taken = self._step(model._act(model._last_obs, model._last_legal))
             going_on, was_disturbed = self._call_back(transition, taken) if is_watched else (True, False)
             is_due = model._remember(transition)
             is_due |= model.learns_from_cut_rollouts and (was_disturbed or model.has_spent(self._budget))
             if is_due and going_on:
-                pacer.end_rollout()
+                scheduler.end_rollout()
                 model._end_rollout()
             if was_disturbed:
                 self.begin_episodes()
@@ -152,7 +152,7 @@ class VectorDriver:
 
     def _call_back(self, transition: Transition, taken: NDArray[Any]) -> tuple[bool, bool]:
         """Whether to go on, and whether an evaluation has used the training environment."""
-        model, callback = self._model, self._pacer.callback
+        model, callback = self._model, self._scheduler.callback
         before = self._fingerprint()
         callback.update_locals(
             {

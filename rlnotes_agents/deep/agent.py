@@ -14,15 +14,15 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import LinearSchedule, get_device
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.agent import Driver
 from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair
+from rlnotes_agents.common.base_agent import Driver
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.checkpoint import File
+from rlnotes_agents.common.callbacks import CallbackScheduler
+from rlnotes_agents.common.checkpoint.archive import File
 from rlnotes_agents.common.descent import Descent, NotFiniteError, threads_for
-from rlnotes_agents.common.greedy import as_masks
-from rlnotes_agents.common.known_tasks import game_named, known_masks
-from rlnotes_agents.common.pacing import Pacer
-from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.common.envs.games import game_named, known_masks
+from rlnotes_agents.common.policies.greedy import as_masks
+from rlnotes_agents.common.schedules import SampledSchedule
 from rlnotes_agents.common.stepping_agent import SteppingAgent
 from rlnotes_agents.common.tape import Taped, has_hooks, is_small
 from rlnotes_agents.common.vector_driver import Masks
@@ -129,7 +129,7 @@ class DeepAgent(SteppingAgent):
             one_of("learning_rate", self.learning_rate, ("auto",), "a number, a schedule")
             self.lr_schedule = LinearSchedule(*self.auto_rate[:2], end_fraction=1)
         else:
-            Curve.of("learning_rate", self.learning_rate)
+            SampledSchedule.of("learning_rate", self.learning_rate)
             self._setup_lr_schedule()
         self._scheduled_rate = self.learning_rate, self.lr_schedule
 
@@ -167,12 +167,12 @@ class DeepAgent(SteppingAgent):
         return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
 
     @contextmanager
-    def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
+    def _driving(self, budget: Budget, scheduler: CallbackScheduler, afresh: bool) -> Iterator[Driver]:
         self.policy.set_training_mode(False)
         self._prepare_tapes()
-        self._anatomy = None if pacer.is_idle else _anatomy_of(self.policy)
+        self._anatomy = None if scheduler.is_idle else _anatomy_of(self.policy)
         self._is_past_schedule = budget.first_progress == 1
-        with threads_for(self.policy), super()._driving(budget, pacer, afresh) as driver:
+        with threads_for(self.policy), super()._driving(budget, scheduler, afresh) as driver:
             yield driver
 
     def _copy_known_masks(self) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 
-from rlnotes_agents.common import checkpoint
-from rlnotes_agents.common.checkpoint import Checkpoint, CheckpointError, File
+from rlnotes_agents.common.checkpoint import archive
+from rlnotes_agents.common.checkpoint.archive import Checkpoint, CheckpointError, File
 from rlnotes_agents.deep.prioritized_replay import PrioritizedReplayBuffer
 from rlnotes_envs.checks import flag, whole_number
 
@@ -48,18 +48,18 @@ def write_buffer(file: File, buffer: ReplayBuffer) -> None:
     }
     if isinstance(buffer, PrioritizedReplayBuffer):
         contents["priorities"] = buffer.tree.priorities[: buffer.size() * buffer.n_envs]
-    checkpoint.write(file, Checkpoint(KIND, contents, {}), SUFFIX)
+    archive.write(file, Checkpoint(KIND, contents, {}), SUFFIX)
 
 
 def read_buffer(file: File, make_buffer: Callable[[int, int], ReplayBuffer]) -> ReplayBuffer:
     """:param make_buffer: Gives an empty buffer of the agent's kind, for a size and `n_envs`."""
-    contents = checkpoint.read(file, KIND, {}, suffix=SUFFIX).attributes
+    contents = archive.read(file, KIND, {}, suffix=SUFFIX).attributes
     try:
         buffer = make_buffer(contents["buffer_size"] * contents["n_envs"], contents["n_envs"])
         for name in ("observation_space", "action_space", "optimize_memory_usage"):
             if contents[name] != getattr(buffer, name):
                 raise CheckpointError(
-                    f"{checkpoint.name_of(file)} has the {name} {contents[name]}, "
+                    f"{archive.name_of(file)} has the {name} {contents[name]}, "
                     f"and the agent has {getattr(buffer, name)}."
                 )
         _fill(buffer, contents)
@@ -67,7 +67,7 @@ def read_buffer(file: File, make_buffer: Callable[[int, int], ReplayBuffer]) -> 
     except CheckpointError:
         raise
     except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise checkpoint.damaged(file, error) from error
+        raise archive.damaged(file, error) from error
     return buffer
 
 

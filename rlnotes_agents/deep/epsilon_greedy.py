@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import FloatSchedule, LinearSchedule
 
-from rlnotes_agents.common.greedy import epsilon_greedy, legal_values, sample
-from rlnotes_agents.common.predicting import mask_argument
-from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.common.policies.greedy import epsilon_greedy, legal_values, sample
+from rlnotes_agents.common.policies.predicting import mask_argument
+from rlnotes_agents.common.schedules import SampledSchedule
 from rlnotes_agents.common.tape import Taped
 from rlnotes_agents.common.vector_driver import Masks
 from rlnotes_agents.deep.agent import DeepAgent
@@ -89,7 +89,7 @@ class EpsilonGreedyAgent(DeepAgent, sb3.DQN):
         if vars(self).get("_scheduled_exploration") != settings:
             self._scheduled_exploration = settings
             if self.epsilon is not None:
-                Curve.of("epsilon", self.epsilon, high=1)
+                SampledSchedule.of("epsilon", self.epsilon, high=1)
                 self.exploration_schedule = FloatSchedule(self.epsilon)
             else:
                 fraction = max(number("exploration_fraction", self.exploration_fraction, 0), 1e-12)

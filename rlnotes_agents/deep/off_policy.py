@@ -12,7 +12,7 @@ from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 from stable_baselines3.common.utils import get_parameters_by_name
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.checkpoint import File
+from rlnotes_agents.common.checkpoint.archive import File
 from rlnotes_agents.common.vector_driver import Transition
 from rlnotes_agents.deep.agent import DeepAgent
 from rlnotes_agents.deep.buffer_choice import make_buffer

@@ -16,8 +16,8 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor
 
 from rlnotes_agents.common.descent import Descent
-from rlnotes_agents.common.distributions import Gaussian, Softmax
-from rlnotes_agents.common.greedy import legal_values
+from rlnotes_agents.common.policies.distributions import Gaussian, Softmax
+from rlnotes_agents.common.policies.greedy import legal_values
 from rlnotes_agents.common.tape import Taped
 from rlnotes_agents.common.vector_driver import Masks
 from rlnotes_agents.deep.agent import DeepAgent

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import kernel
+from rlnotes_agents.common.compiled.kernels import kernel
 
 NEWEST_BATCH_SHARE = 0.05
 

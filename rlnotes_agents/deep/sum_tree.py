@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlnotes_agents.common.compiling import inlined, kernel
+from rlnotes_agents.common.compiled.kernels import inlined, kernel
 
 
 class SumTree:

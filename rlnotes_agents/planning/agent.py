@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.agent import BLOCK_SECONDS, Driver
-from rlnotes_agents.common.bellman import action_values, as_probabilities, policy_values
+from rlnotes_agents.common.base_agent import BLOCK_SECONDS, Driver
 from rlnotes_agents.common.budget import UNLIMITED, Budget
-from rlnotes_agents.common.greedy import legal_values
-from rlnotes_agents.common.known_tasks import UnknownTaskError
-from rlnotes_agents.common.pacing import Pacer
-from rlnotes_agents.common.table_agent import TableAgent
+from rlnotes_agents.common.callbacks import CallbackScheduler
+from rlnotes_agents.common.envs.models import UnknownTaskError
+from rlnotes_agents.common.exact.bellman import action_values, as_probabilities, policy_values
+from rlnotes_agents.common.policies.greedy import legal_values
+from rlnotes_agents.common.tables.agent import QTableBase
 from rlnotes_agents.planning.models import model_of
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import number
@@ -28,7 +28,7 @@ class UnboundedError(ValueError):
     """Without a discount, some values are not finite."""
 
 
-class Planner(TableAgent):
+class Planner(QTableBase):
     default_log_interval = 1
     step_name = "sweep"
 
@@ -103,9 +103,9 @@ class Planner(TableAgent):
         self.q_table[outranked, actions[outranked]] = np.nextafter(self.state_values()[outranked], np.inf)
 
     @contextmanager
-    def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
+    def _driving(self, budget: Budget, scheduler: CallbackScheduler, afresh: bool) -> Iterator[Driver]:
         self.notice_new_task()
-        yield _SweepDriver(self, budget, pacer)
+        yield _SweepDriver(self, budget, scheduler)
 
     def _adopt(self, venv: VecEnv) -> None:
         super()._adopt(venv)
@@ -126,7 +126,7 @@ class Planner(TableAgent):
     def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         # No wrapper that a table would ask for can make up for a missing model.
         _observed_model_of(env)
-        return TableAgent._wrap_env(env, verbose, monitor_wrapper)
+        return QTableBase._wrap_env(env, verbose, monitor_wrapper)
 
 
 def undiscounted_action_values(mdp: FiniteMDP, best_actions: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -155,22 +155,22 @@ def _observed_model_of(env: GymEnv) -> FiniteMDP:
 
 
 class _SweepDriver:
-    def __init__(self, model: Planner, budget: Budget, pacer: Pacer) -> None:
-        self._model, self._budget, self._pacer = model, budget, pacer
+    def __init__(self, model: Planner, budget: Budget, scheduler: CallbackScheduler) -> None:
+        self._model, self._budget, self._scheduler = model, budget, scheduler
         self._mdp: FiniteMDP | None = None
 
     def advance(self, end_timestep: int, end_episode: int) -> bool:
         """:param end_episode: The sweep at which the logs are due."""
-        model, pacer, deadline = self._model, self._pacer, time.perf_counter() + BLOCK_SECONDS
+        model, scheduler, deadline = self._model, self._scheduler, time.perf_counter() + BLOCK_SECONDS
         while True:
-            pacer.begin_rollout()
+            scheduler.begin_rollout()
             if model._mdp is not self._mdp:
                 self._mdp, self._sweeps = model._mdp, model._sweeps(model._mdp)
             model.has_converged = next(self._sweeps)
             model.count(self._budget, model.num_timesteps + 1, 0)
-            if not pacer.is_idle:
-                pacer.callback.update_locals({"dones": np.zeros(model.n_envs, np.bool_), "infos": []})
-            if not (pacer.is_idle or pacer.callback.on_step()) or model.has_converged:
+            if not scheduler.is_idle:
+                scheduler.callback.update_locals({"dones": np.zeros(model.n_envs, np.bool_), "infos": []})
+            if not (scheduler.is_idle or scheduler.callback.on_step()) or model.has_converged:
                 return False
             if model.num_timesteps >= min(end_timestep, end_episode) or time.perf_counter() > deadline:
                 return True

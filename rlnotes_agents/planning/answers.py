@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.common import bellman
-from rlnotes_agents.common.chains import Chain, Vector, gains_of
-from rlnotes_agents.common.exact import DISCOUNT_FOR_AVERAGE_REWARD, policy_of
-from rlnotes_agents.common.greedy import legal_values
+from rlnotes_agents.common.exact import bellman
+from rlnotes_agents.common.exact.chains import Chain, Vector, gains_of
+from rlnotes_agents.common.exact.evaluation import DISCOUNT_FOR_AVERAGE_REWARD, policy_of
+from rlnotes_agents.common.policies.greedy import legal_values
 from rlnotes_agents.planning.models import model_of
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import number, one_of

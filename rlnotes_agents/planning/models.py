@@ -8,7 +8,7 @@ import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv
 
 from rlnotes_agents.common.arguments import check_environment
-from rlnotes_agents.common.known_tasks import (
+from rlnotes_agents.common.envs.models import (
     NoModelError,
     UnknownTaskError,
     inner_envs,

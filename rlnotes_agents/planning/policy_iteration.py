@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.common.bellman import (
+from rlnotes_agents.common.exact.bellman import (
     NEARLY_UNDISCOUNTED,
     action_values,
     as_probabilities,

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.chains import Vector
-from rlnotes_agents.common.compiling import inlined, kernel, read_only
-from rlnotes_agents.common.randomness import RandomState, as_uniform, random_bits
+from rlnotes_agents.common.compiled.kernels import inlined, kernel, read_only
+from rlnotes_agents.common.compiled.randomness import RandomState, as_uniform, random_bits
+from rlnotes_agents.common.exact.chains import Vector
 from rlnotes_envs import FiniteMDP, sampling
 
 NEGLIGIBLE_DISCOUNT = 1e-6

@@ -4,10 +4,10 @@ from typing import Any
 
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.common.bellman import Sweeps, optimal_actions
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.chains import always_ends
-from rlnotes_agents.common.greedy import legal_values
+from rlnotes_agents.common.exact.bellman import Sweeps, optimal_actions
+from rlnotes_agents.common.exact.chains import always_ends
+from rlnotes_agents.common.policies.greedy import legal_values
 from rlnotes_agents.planning.agent import Planner, undiscounted_action_values
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import flag, number

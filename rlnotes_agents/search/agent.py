@@ -14,13 +14,14 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair
-from rlnotes_agents.common.bellman import NEARLY_UNDISCOUNTED
-from rlnotes_agents.common.greedy import as_masks
-from rlnotes_agents.common.known_tasks import UnknownTaskError, game_named, game_of, task_of
-from rlnotes_agents.common.observations import Rows
-from rlnotes_agents.common.predicting import check_spaces
-from rlnotes_agents.common.randomness import RandomState
+from rlnotes_agents.common.compiled.randomness import RandomState
+from rlnotes_agents.common.envs.games import game_named, game_of
+from rlnotes_agents.common.envs.models import UnknownTaskError, task_of
+from rlnotes_agents.common.exact.bellman import NEARLY_UNDISCOUNTED
+from rlnotes_agents.common.policies.greedy import as_masks
+from rlnotes_agents.common.policies.predicting import check_spaces
 from rlnotes_agents.common.stepping_agent import SteppingAgent
+from rlnotes_agents.common.tables.rows import Rows
 from rlnotes_agents.common.vector_driver import Masks, Transition
 from rlnotes_agents.search.results import SearchResult
 from rlnotes_envs import FiniteMDP, TabularEnv

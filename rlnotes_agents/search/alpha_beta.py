@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined, kernel, record_type
-from rlnotes_agents.common.user_code import Compilable
+from rlnotes_agents.common.compiled.kernels import inlined, kernel, record_type
+from rlnotes_agents.common.compiled.user_code import Compilable
 from rlnotes_agents.search.compiled_games import CompiledGame
 from rlnotes_envs.games import ONGOING
 

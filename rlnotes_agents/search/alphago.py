@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 from torch import nn
 
 from rlnotes_agents.common.budget import Budget, units_spent
-from rlnotes_agents.common.descent import torch_threads
+from rlnotes_agents.common.threads import torch_threads
 from rlnotes_agents.search.alphago_stages import (
     Imitation,
     Reinforcement,

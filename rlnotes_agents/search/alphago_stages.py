@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from rlnotes_agents.common.distributions import Softmax
+from rlnotes_agents.common.policies.distributions import Softmax
 from rlnotes_agents.search.examples import Batch, Examples
 from rlnotes_agents.search.games_in_play import GamesInPlay, example_type, joined
 from rlnotes_agents.search.inputs import Positions, encoder_of

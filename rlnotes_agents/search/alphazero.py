@@ -10,8 +10,8 @@ from stable_baselines3.common.type_aliases import GymEnv
 from torch import Tensor
 
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.distributions import log_softmax
 from rlnotes_agents.common.memory import check_memory
+from rlnotes_agents.common.policies.distributions import log_softmax
 from rlnotes_agents.search.examples import Batch, Examples
 from rlnotes_agents.search.games_in_play import GamesInPlay, example_type
 from rlnotes_agents.search.learner import Learner

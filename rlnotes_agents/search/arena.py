@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rlnotes_agents.common.known_tasks import game_of
+from rlnotes_agents.common.envs.games import game_of
 from rlnotes_envs.checks import number, whole_number
 from rlnotes_envs.games import DRAW, LOSS, ONGOING, WIN, Game
 from rlnotes_envs.games.players import Player

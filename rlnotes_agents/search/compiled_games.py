@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from numba import int64
 
-from rlnotes_agents.common.user_code import compilable
+from rlnotes_agents.common.compiled.user_code import compilable
 from rlnotes_envs.games import Game
 
 POSITION = (int64, int64)

@@ -9,11 +9,11 @@ from numba import int64
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.common.bellman import action_values
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.greedy import legal_values
-from rlnotes_agents.common.randomness import RandomState
-from rlnotes_agents.common.user_code import compilable
+from rlnotes_agents.common.compiled.randomness import RandomState
+from rlnotes_agents.common.compiled.user_code import compilable
+from rlnotes_agents.common.exact.bellman import action_values
+from rlnotes_agents.common.policies.greedy import legal_values
 from rlnotes_agents.search import alpha_beta
 from rlnotes_agents.search.agent import Question, SearchAgent
 from rlnotes_agents.search.compiled_games import POSITION, compiled_game

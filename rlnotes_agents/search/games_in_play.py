@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlnotes_agents.common.compiling import kernel, record_type
-from rlnotes_agents.common.randomness import RandomState, random_state
+from rlnotes_agents.common.compiled.kernels import kernel, record_type
+from rlnotes_agents.common.compiled.randomness import RandomState, random_state
 from rlnotes_agents.search.inputs import Encoder, Positions, encoder_of
 from rlnotes_agents.search.rollouts import move_chooser_for, rollouts_with
 from rlnotes_envs.games import Game

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined, record_type
+from rlnotes_agents.common.compiled.kernels import inlined, record_type
 from rlnotes_agents.search.inputs import Encoder
 from rlnotes_agents.search.puct import Guidance, Tally, add_result, puct
 from rlnotes_agents.search.rollouts import Rollouts, rollout_for

@@ -8,8 +8,8 @@ import numpy as np
 from numba import float32
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined, kernel
-from rlnotes_agents.common.user_code import Compilable, compilable
+from rlnotes_agents.common.compiled.kernels import inlined, kernel
+from rlnotes_agents.common.compiled.user_code import Compilable, compilable
 from rlnotes_agents.search.compiled_games import POSITION, CompiledGame, compiled_game
 from rlnotes_agents.search.spaces import game_space
 from rlnotes_envs.checks import whole_number

@@ -14,9 +14,9 @@ import numpy as np
 
 from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.budget import requested_amount
-from rlnotes_agents.common.checkpoint import CheckpointError, path_for_writing
+from rlnotes_agents.common.checkpoint.archive import CheckpointError, path_for_writing
 from rlnotes_agents.common.interrupts import ctrl_c_deferred
-from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.common.schedules import SampledSchedule
 from rlnotes_agents.search.games_in_play import example_type
 from rlnotes_agents.search.networks import fingerprint_of
 from rlnotes_envs.checks import number
@@ -125,4 +125,6 @@ class LongRun:
 def _comparable(setting: Any) -> Any:
     if not callable(setting):
         return setting
-    return (setting if isinstance(setting, Curve) else Curve.sample(setting)).values.tolist()
+    return (
+        setting if isinstance(setting, SampledSchedule) else SampledSchedule.sample(setting)
+    ).values.tolist()

@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
+from rlnotes_agents.common.compiled.randomness import RandomState
 from rlnotes_agents.common.memory import check_memory
-from rlnotes_agents.common.randomness import RandomState
 from rlnotes_agents.common.vector_driver import Transition
 from rlnotes_agents.search.agent import Question, SearchAgent
 from rlnotes_agents.search.compiled_games import compiled_game

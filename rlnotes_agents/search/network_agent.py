@@ -16,13 +16,14 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
-from rlnotes_agents.common.agent import Driver
+from rlnotes_agents.common.base_agent import Driver
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.descent import torch_threads
-from rlnotes_agents.common.greedy import legal_values
-from rlnotes_agents.common.known_tasks import UnknownTaskError, game_of
-from rlnotes_agents.common.pacing import Pacer
-from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.common.callbacks import CallbackScheduler
+from rlnotes_agents.common.envs.games import game_of
+from rlnotes_agents.common.envs.models import UnknownTaskError
+from rlnotes_agents.common.policies.greedy import legal_values
+from rlnotes_agents.common.schedules import SampledSchedule
+from rlnotes_agents.common.threads import torch_threads
 from rlnotes_agents.search.agent import Question, SearchAgent
 from rlnotes_agents.search.forest import TREES_PER_FOREST, Forest
 from rlnotes_agents.search.inputs import encoder_of
@@ -81,7 +82,9 @@ class NetworkAgent(SearchAgent):
         self.leaf_batch, self.virtual_loss, self.max_megabytes = leaf_batch, virtual_loss, max_megabytes
         self.opening_moves, self.batch_size = opening_moves, batch_size
         if learning_rate is None:
-            learning_rate = Curve.sample(lambda remaining: LAST_RATE + remaining * (FIRST_RATE - LAST_RATE))
+            learning_rate = SampledSchedule.sample(
+                lambda remaining: LAST_RATE + remaining * (FIRST_RATE - LAST_RATE)
+            )
         needs_setup = kwargs.pop("_init_setup_model", True)
         super().__init__(policy, env, learning_rate=learning_rate, _init_setup_model=False, **kwargs)
         self.policy_kwargs = dict(policy_kwargs or {})
@@ -185,9 +188,9 @@ class NetworkAgent(SearchAgent):
         super()._read_rules(venv)
 
     @contextmanager
-    def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
+    def _driving(self, budget: Budget, scheduler: CallbackScheduler, afresh: bool) -> Iterator[Driver]:
         with self._training(budget) as play_round:
-            yield SelfPlayDriver(self, self._game, budget, pacer, play_round)
+            yield SelfPlayDriver(self, self._game, budget, scheduler, play_round)
 
     def _check_settings(self) -> None:
         super()._check_settings()

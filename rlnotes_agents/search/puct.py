@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlnotes_agents.common.compiling import inlined
-from rlnotes_agents.common.randomness import RandomState
+from rlnotes_agents.common.compiled.kernels import inlined
+from rlnotes_agents.common.compiled.randomness import RandomState
 from rlnotes_agents.search.tree import NETWORK, PROVEN_DRAW, ROLLOUT, UNPROVEN, Tree
 
 

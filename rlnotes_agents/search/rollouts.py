@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined, kernel
-from rlnotes_agents.common.randomness import RandomState, as_index, as_uniform, random_bits
+from rlnotes_agents.common.compiled.kernels import inlined, kernel
+from rlnotes_agents.common.compiled.randomness import RandomState, as_index, as_uniform, random_bits
 from rlnotes_agents.search.spaces import Space
 
 # The first two weights are for a move that wins at once, and for one that takes the other's winning move.

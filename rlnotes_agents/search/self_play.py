@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.distributions import Softmax
+from rlnotes_agents.common.policies.distributions import Softmax
 from rlnotes_agents.search.forest import TREES_PER_FOREST, Forest
 from rlnotes_agents.search.games_in_play import GamesInPlay, Round, joined
 from rlnotes_agents.search.inputs import encoder_of

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-from rlnotes_agents.common.compiling import inlined, kernel
-from rlnotes_agents.common.randomness import RandomState
+from rlnotes_agents.common.compiled.kernels import inlined, kernel
+from rlnotes_agents.common.compiled.randomness import RandomState
 from rlnotes_agents.search.spaces import Space
 from rlnotes_agents.search.tree import (
     NO_NODE,

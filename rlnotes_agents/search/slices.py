@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 
-from rlnotes_agents.common.agent import BLOCK_SECONDS
+from rlnotes_agents.common.base_agent import BLOCK_SECONDS
 
 FIRST_SLICE = 16
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined, read_only
-from rlnotes_agents.common.randomness import RandomState, as_uniform, random_bits
+from rlnotes_agents.common.compiled.kernels import inlined, read_only
+from rlnotes_agents.common.compiled.randomness import RandomState, as_uniform, random_bits
 from rlnotes_agents.search.compiled_games import CompiledGame
 from rlnotes_agents.search.tree import NO_NODE, ROOT, Tree
 from rlnotes_envs import FiniteMDP, sampling

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rlnotes_agents.common.compiling import inlined
-from rlnotes_agents.common.randomness import RandomState, as_index, random_bits
+from rlnotes_agents.common.compiled.kernels import inlined
+from rlnotes_agents.common.compiled.randomness import RandomState, as_index, random_bits
 from rlnotes_agents.search.simulation import Settings
 from rlnotes_agents.search.tree import PROVEN_DRAW, UNPROVEN, Tree
 

@@ -10,8 +10,8 @@ from typing import TypeVar
 import psutil
 import torch
 
-from rlnotes_agents.common.agent import BLOCK_SECONDS
-from rlnotes_agents.common.descent import torch_threads
+from rlnotes_agents.common.base_agent import BLOCK_SECONDS
+from rlnotes_agents.common.threads import torch_threads
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")

@@ -11,27 +11,27 @@ from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from stable_baselines3.common.utils import LinearSchedule
 
-from rlnotes_agents.common.agent import Driver
+from rlnotes_agents.common.base_agent import Driver
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.known_tasks import UnknownTaskError
-from rlnotes_agents.common.lanes import fingerprint
-from rlnotes_agents.common.pacing import Pacer
-from rlnotes_agents.common.randomness import RandomState, random_state
-from rlnotes_agents.common.schedules import Curve
-from rlnotes_agents.common.table_agent import TableAgent
+from rlnotes_agents.common.callbacks import CallbackScheduler
+from rlnotes_agents.common.compiled.randomness import RandomState, random_state
+from rlnotes_agents.common.envs.models import UnknownTaskError
+from rlnotes_agents.common.envs.vec_env import fingerprint
+from rlnotes_agents.common.schedules import SampledSchedule
+from rlnotes_agents.common.tables.agent import QTableBase
 from rlnotes_agents.tabular.compiled_driver import CompiledDriver, compilable_task
 from rlnotes_agents.tabular.rules import Agent, Step
 from rlnotes_agents.tabular.run import Episodes, Run
 from rlnotes_agents.tabular.stepwise_driver import StepwiseDriver
 from rlnotes_envs.checks import flag, number, one_of
 
-DEFAULT_EPSILON = Curve.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.5))
+DEFAULT_EPSILON = SampledSchedule.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.5))
 AUTO_HALVING_VISITS = 30.0
-AUTO_LEAST_RATE = Curve(0.0001)
+AUTO_LEAST_RATE = SampledSchedule(0.0001)
 VISITS_KEPT = 270  # At which "auto" has fallen to a tenth.
 
 
-class TabularAgent(TableAgent):
+class TabularAgent(QTableBase):
     """Learns a table by the rule in `update`, and acts ε-greedily in it.
 
     :param learning_rate: α, as a number or a schedule. "1/n" averages a pair's targets. "auto" is
@@ -188,13 +188,13 @@ class TabularAgent(TableAgent):
         flag("compiled", self.compiled)
         self.rule_settings()
         if not isinstance(self.learning_rate, str):
-            rate, by_visits = Curve.of("learning_rate", self.learning_rate, high=1), (0.0, 0.0)
+            rate, by_visits = SampledSchedule.of("learning_rate", self.learning_rate, high=1), (0.0, 0.0)
         elif one_of("learning_rate", self.learning_rate, ("auto", "1/n"), "a number, a schedule") == "auto":
             rate, by_visits = AUTO_LEAST_RATE, (self._first_auto_rate(), AUTO_HALVING_VISITS)
         else:
-            rate, by_visits = Curve(0.0), (1.0, 1.0)
+            rate, by_visits = SampledSchedule(0.0), (1.0, 1.0)
         self.lr_schedule = rate
-        self._curves = rate, by_visits, Curve.of("epsilon", self.epsilon, high=1)
+        self._curves = rate, by_visits, SampledSchedule.of("epsilon", self.epsilon, high=1)
 
     def _rule(self) -> Callable[[Agent, Step], None]:
         return self.update
@@ -207,10 +207,10 @@ class TabularAgent(TableAgent):
         return 1.0
 
     @contextmanager
-    def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
+    def _driving(self, budget: Budget, scheduler: CallbackScheduler, afresh: bool) -> Iterator[Driver]:
         if afresh:
             self._stay_adaptable()
-        run = Run(self, budget, pacer)
+        run = Run(self, budget, scheduler)
         driver = self._choose_driver(run)
         # A run that an error cuts short leaves no episodes to go on with.
         episodes, self._episodes = self._episodes, None
@@ -231,7 +231,7 @@ class TabularAgent(TableAgent):
         try:
             if run.is_plain_python:
                 raise UnknownTaskError("NUMBA_DISABLE_JIT is set" if self.compiled else "compiled=False")
-            if unknown := run.pacer.unknown:
+            if unknown := run.scheduler.unknown:
                 raise UnknownTaskError(f"the callback {type(unknown).__name__} must see every step")
             driver = CompiledDriver(run, compilable_task(run.venv))
         except UnknownTaskError as reason:

@@ -8,12 +8,12 @@ from gymnasium import wrappers
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common import monitors
-from rlnotes_agents.common.agent import BLOCK_SECONDS
+from rlnotes_agents.common.base_agent import BLOCK_SECONDS
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.compiling import compile_ahead
-from rlnotes_agents.common.interrupts import ctrl_c_deferred
-from rlnotes_agents.common.known_tasks import (
+from rlnotes_agents.common.compiled.kernels import compile_ahead
+from rlnotes_agents.common.compiled.randomness import generator_address
+from rlnotes_agents.common.envs import monitors
+from rlnotes_agents.common.envs.models import (
     Task,
     UnknownTaskError,
     inner_envs,
@@ -21,9 +21,9 @@ from rlnotes_agents.common.known_tasks import (
     layers,
     task_of,
 )
-from rlnotes_agents.common.lanes import fingerprint
-from rlnotes_agents.common.randomness import generator_address
-from rlnotes_agents.common.stand_ins import TIME_LIMIT, acts_as
+from rlnotes_agents.common.envs.stand_ins import TIME_LIMIT, acts_as
+from rlnotes_agents.common.envs.vec_env import fingerprint
+from rlnotes_agents.common.interrupts import ctrl_c_deferred
 from rlnotes_agents.tabular.compiled_loop import FINISHED, LANE, compiled_loop, world_of
 from rlnotes_agents.tabular.run import Run
 from rlnotes_agents.tabular.starts import place
@@ -77,28 +77,28 @@ class CompiledDriver:
         self._run.begin_episodes(CompiledDriver, lanes)
 
     def advance(self, end_timestep: int, end_episode: int) -> bool:
-        model, pacer, n_envs = self._run.model, self._run.pacer, len(self._envs)
+        model, scheduler, n_envs = self._run.model, self._run.scheduler, len(self._envs)
         timesteps, episodes = model.num_timesteps, model._episode_num
         block_end = timesteps + self._block_steps
-        due = timesteps + pacer.steps_until_due(timesteps) * n_envs
+        due = timesteps + scheduler.steps_until_due(timesteps) * n_envs
         started = time.perf_counter()
         finished = self._run_block(
             min(end_timestep, block_end, due),
-            min(end_episode, episodes + EPISODES_PER_BLOCK, episodes + pacer.episodes_until_due()),
+            min(end_episode, episodes + EPISODES_PER_BLOCK, episodes + scheduler.episodes_until_due()),
         )
         speed = (model.num_timesteps - timesteps) / (time.perf_counter() - started)
         if model.num_timesteps >= block_end or speed * BLOCK_SECONDS < model.num_timesteps - timesteps:
             self._block_steps = max(int(min(speed * BLOCK_SECONDS, 4 * self._block_steps)), 1)
-        if pacer.is_idle:
+        if scheduler.is_idle:
             return True
 
         last_step = self._last_step()
-        pacer.skip(
+        scheduler.skip(
             (model.num_timesteps - timesteps) // n_envs - 1, len(finished) - int(last_step["dones"].sum())
         )
         before = fingerprint(self._run.venv)
         going_on = self._run.call_back(last_step)
-        if pacer.may_run_user_code or getattr(self._cores[0], "mdp", self._mdp) is not self._mdp:
+        if scheduler.may_run_user_code or getattr(self._cores[0], "mdp", self._mdp) is not self._mdp:
             self._take_task(compilable_task(self._run.venv))
         if fingerprint(self._run.venv) != before:
             self.begin_episodes()

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.budget import last_tick, units_spent
-from rlnotes_agents.common.compiling import inlined, kernel, read_only, record_type
-from rlnotes_agents.common.randomness import draw_uniform
-from rlnotes_agents.common.user_code import Compilable
+from rlnotes_agents.common.compiled.kernels import inlined, kernel, read_only, record_type
+from rlnotes_agents.common.compiled.randomness import draw_uniform
+from rlnotes_agents.common.compiled.user_code import Compilable
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, choose
 from rlnotes_agents.tabular.starts import draw_start
 from rlnotes_agents.tabular.stepping import (

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined, kernel, record_type
-from rlnotes_agents.common.randomness import RandomState, as_index, as_uniform, random_bits
+from rlnotes_agents.common.compiled.kernels import inlined, kernel, record_type
+from rlnotes_agents.common.compiled.randomness import RandomState, as_index, as_uniform, random_bits
 from rlnotes_agents.tabular.rules import Index, Step
 
 OUTCOMES_PER_PAIR, SPARE_OUTCOMES = 16, 1_000_000

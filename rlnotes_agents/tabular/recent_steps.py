@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined, record_type
+from rlnotes_agents.common.compiled.kernels import inlined, record_type
 from rlnotes_agents.tabular.rules import Step
 
 _STEP = record_type(("state", np.uint32), ("action", np.uint32), ("reward", np.float64))

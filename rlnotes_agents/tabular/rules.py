@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined
-from rlnotes_agents.common.randomness import RandomState, as_index, as_uniform, random_bits
+from rlnotes_agents.common.compiled.kernels import inlined
+from rlnotes_agents.common.compiled.randomness import RandomState, as_index, as_uniform, random_bits
 
 NOT_CHOSEN = 0xFFFFFFFF
 # Unsigned, so that indexing needs no test for a negative number.

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.compiling import inlined, read_only
-from rlnotes_agents.common.pacing import Pacer
-from rlnotes_agents.common.user_code import Compilable, CompileError, compilable
+from rlnotes_agents.common.callbacks import CallbackScheduler
+from rlnotes_agents.common.compiled.kernels import inlined, read_only
+from rlnotes_agents.common.compiled.user_code import Compilable, CompileError, compilable
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Step
 from rlnotes_agents.tabular.starts import NO_STARTS, exploring_starts_of
 from rlnotes_agents.tabular.stepping import Rates
@@ -39,9 +39,9 @@ class Episodes:
 
 
 class Run:
-    def __init__(self, model: TabularAgent, budget: Budget, pacer: Pacer) -> None:
+    def __init__(self, model: TabularAgent, budget: Budget, scheduler: CallbackScheduler) -> None:
         assert model.env is not None
-        self.model, self.venv, self.budget, self.pacer = model, model.env, budget, pacer
+        self.model, self.venv, self.budget, self.scheduler = model, model.env, budget, scheduler
         self.is_plain_python = numba.config.DISABLE_JIT or not model.compiled
         self.starts = exploring_starts_of(self.venv) if model.exploring_starts else NO_STARTS
         self._read_settings = attrgetter(
@@ -89,7 +89,7 @@ class Run:
 
     def call_back(self, step_locals: dict[str, Any]) -> bool:
         """Show the callbacks a step, and take up any setting that they change. False if they say to stop."""
-        callback = self.pacer.callback
+        callback = self.scheduler.callback
         self.model._last_obs = step_locals["new_obs"]
         step_locals["agent"] = self.agent
         callback.update_locals(step_locals)

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.chains import states_reached
-from rlnotes_agents.common.compiling import inlined, read_only
-from rlnotes_agents.common.known_tasks import Env, UnknownTaskError, task_of
-from rlnotes_agents.common.randomness import RandomState, as_index, random_bits
+from rlnotes_agents.common.compiled.kernels import inlined, read_only
+from rlnotes_agents.common.compiled.randomness import RandomState, as_index, random_bits
+from rlnotes_agents.common.envs.models import Env, UnknownTaskError, task_of
+from rlnotes_agents.common.exact.chains import states_reached
 from rlnotes_envs import TabularEnv
 
 NO_STARTS: NDArray[np.intp] = read_only(np.zeros(0, np.intp))

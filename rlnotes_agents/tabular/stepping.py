@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.budget import Budget, progress_at
-from rlnotes_agents.common.compiling import inlined
+from rlnotes_agents.common.compiled.kernels import inlined
 from rlnotes_agents.common.schedules import value_at
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, Step, next_action, step_size
 from rlnotes_envs.mdp import LARGEST_REWARD

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.agent import BLOCK_SECONDS
-from rlnotes_agents.common.compiling import entry_point, kernel
-from rlnotes_agents.common.known_tasks import inner_envs, task_of
-from rlnotes_agents.common.lanes import Info, Lanes, batched, fingerprinter, store_mask
-from rlnotes_agents.common.user_code import Compilable
+from rlnotes_agents.common.base_agent import BLOCK_SECONDS
+from rlnotes_agents.common.compiled.kernels import entry_point, kernel
+from rlnotes_agents.common.compiled.user_code import Compilable
+from rlnotes_agents.common.envs.models import inner_envs, task_of
+from rlnotes_agents.common.envs.vec_env import Info, VecEnvStepper, batched, fingerprinter, store_mask
 from rlnotes_agents.tabular.rules import Agent, Index, choose
 from rlnotes_agents.tabular.run import Run
 from rlnotes_agents.tabular.starts import draw_start, place
@@ -89,7 +89,7 @@ class StepwiseDriver:
     def __init__(self, run: Run) -> None:
         model = run.model
         self._run = run
-        self._lanes = Lanes(run.venv)
+        self._lanes = VecEnvStepper(run.venv)
         self._row_of = model.policy.rows.of_one
         self._masks = model.policy.mask_table
         space = model.action_space
@@ -107,10 +107,10 @@ class StepwiseDriver:
 
     def advance(self, end_timestep: int, end_episode: int) -> bool:
         run, model = self._run, self._run.model
-        is_watched = not run.pacer.is_idle
+        is_watched = not run.scheduler.is_idle
         deadline = time.perf_counter() + BLOCK_SECONDS
         while True:
-            run.pacer.begin_rollout()
+            run.scheduler.begin_rollout()
             seen: list[tuple[Any, ...]] | None = [] if is_watched else None
             self._step_all(seen)
             if seen is not None and not self._call_back(seen):
@@ -198,5 +198,5 @@ class StepwiseDriver:
         if self._fingerprint() != before:
             self.begin_episodes()
         if any(dones):
-            run.pacer.end_rollout()
+            run.scheduler.end_rollout()
         return going_on

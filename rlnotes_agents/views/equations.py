@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.greedy import legal_values
-from rlnotes_agents.common.lanes import first_of
+from rlnotes_agents.common.envs.vec_env import first_of
+from rlnotes_agents.common.policies.greedy import legal_values
 from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.double_q_learning import DoubleQLearning
 from rlnotes_agents.tabular.dyna_q import DynaQ

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.known_tasks import Env, first_env
-from rlnotes_agents.common.lanes import first_of
-from rlnotes_agents.common.pacing import PacedCallback
+from rlnotes_agents.common.callbacks import ScheduledCallback
+from rlnotes_agents.common.envs.models import Env, first_env
+from rlnotes_agents.common.envs.vec_env import first_of
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_agents.tabular.agent import TabularAgent
@@ -29,7 +29,7 @@ class Turn(NamedTuple):
     deadline: float = np.inf
 
 
-class Feed(PacedCallback):
+class Feed(ScheduledCallback):
     """A turn's last step is taken alone, so that its update can be told.
 
     :param next_turn: Called between the turns. None ends the learning.

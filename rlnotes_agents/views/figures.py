@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.known_tasks import Env, first_env
-from rlnotes_agents.common.predicting import check_spaces, environment_for
+from rlnotes_agents.common.envs.models import Env, first_env
+from rlnotes_agents.common.policies.predicting import check_spaces, environment_for
 from rlnotes_agents.search.results import SearchResult
 from rlnotes_agents.views import reading
 from rlnotes_agents.views.tree_top import tree_top

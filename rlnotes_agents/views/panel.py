@@ -8,7 +8,7 @@ import numpy as np
 import pygame
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.lanes import batched, first_of
+from rlnotes_agents.common.envs.vec_env import batched, first_of
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_agents.planning.value_iteration import ValueIteration
 from rlnotes_agents.search.network_agent import NetworkAgent

@@ -9,9 +9,9 @@ import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecTransposeImage
 
-from rlnotes_agents.common.known_tasks import Env, first_env, layers
-from rlnotes_agents.common.lanes import Lanes
-from rlnotes_agents.common.predicting import check_spaces, environment_for, mask_argument
+from rlnotes_agents.common.envs.models import Env, first_env, layers
+from rlnotes_agents.common.envs.vec_env import VecEnvStepper
+from rlnotes_agents.common.policies.predicting import check_spaces, environment_for, mask_argument
 from rlnotes_agents.views.preprocessing import steps_for_an_episode, wrappers_of
 from rlnotes_envs.checks import whole_number
 from rlnotes_envs.rendering import Frame
@@ -69,7 +69,7 @@ class Playback:
         return self.returns
 
     def _episode(self, seed: int | None) -> Iterator[Moment]:
-        env, lanes = self._env, Lanes(DummyVecEnv([lambda: self._env]))
+        env, lanes = self._env, VecEnvStepper(DummyVecEnv([lambda: self._env]))
         observation, info = env.reset(seed=seed)
         steps, total, stopped, state = 0, 0.0, False, None
         preparations = steps_for_an_episode(self._wrappers)

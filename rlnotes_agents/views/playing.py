@@ -5,7 +5,8 @@ from typing import Any
 import gymnasium as gym
 
 from rlnotes_agents.common.arguments import check_environment
-from rlnotes_agents.common.known_tasks import first_env, game_of
+from rlnotes_agents.common.envs.games import game_of
+from rlnotes_agents.common.envs.models import first_env
 from rlnotes_agents.search.mcts import MCTS
 from rlnotes_agents.views.duel import Duel
 from rlnotes_agents.views.game_terminal import play_in_terminal

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import (
     VecTransposeImage,
 )
 
-from rlnotes_agents.common.lanes import batched, first_of
+from rlnotes_agents.common.envs.vec_env import batched, first_of
 
 Step = Callable[[Any], Any]
 

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.arrows import map_of
-from rlnotes_agents.common.bellman import Sweeps
-from rlnotes_agents.common.chains import states_reached
-from rlnotes_agents.common.exact import NUMBERS_PER_BATCH
-from rlnotes_agents.common.known_tasks import Env, UnknownTaskError, known_masks, layers, task_of
-from rlnotes_agents.common.predicting import probabilities_of
+from rlnotes_agents.common.envs.games import known_masks
+from rlnotes_agents.common.envs.models import Env, UnknownTaskError, layers, task_of
+from rlnotes_agents.common.exact.bellman import Sweeps
+from rlnotes_agents.common.exact.chains import states_reached
+from rlnotes_agents.common.exact.evaluation import NUMBERS_PER_BATCH
+from rlnotes_agents.common.policies.predicting import probabilities_of
+from rlnotes_agents.common.tables.arrows import map_of
 from rlnotes_agents.planning.answers import optimal_values
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_envs.games.positions import masks_of

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlnotes_agents.common.descent import torch_threads
-from rlnotes_agents.common.known_tasks import first_env
+from rlnotes_agents.common.envs.models import first_env
+from rlnotes_agents.common.threads import torch_threads
 from rlnotes_agents.views.feed import Feed, Turn
 from rlnotes_agents.views.reading import captioned_agents
 

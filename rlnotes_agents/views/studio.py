@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.known_tasks import inner_envs, is_plain_vec_env
+from rlnotes_agents.common.envs.models import inner_envs, is_plain_vec_env
 from rlnotes_agents.tabular.sarsa_lambda import SarsaLambda
 from rlnotes_agents.views.feed import Feed, Turn
 from rlnotes_agents.views.panel import ARROWS, LAYERS, NUMBERS, TRACES, WEDGES

@@ -2,7 +2,7 @@
 
 import pygame
 
-from rlnotes_agents.common.known_tasks import Env
+from rlnotes_agents.common.envs.models import Env
 from rlnotes_agents.views.reading import frame_of
 from rlnotes_envs.grid_model import Grid
 from rlnotes_envs.rendering.canvas import (

@@ -10,10 +10,10 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 
 import rlnotes_agents
 from rlnotes_agents import TabularAgent
-from rlnotes_agents.common.agent import BaseAgent
 from rlnotes_agents.common.arguments import argument_names
-from rlnotes_agents.common.known_tasks import Env
-from rlnotes_agents.common.table_agent import TableAgent
+from rlnotes_agents.common.base_agent import BaseAgent
+from rlnotes_agents.common.envs.models import Env
+from rlnotes_agents.common.tables.agent import QTableBase
 from rlnotes_envs import BinObservations
 from rlnotes_envs.checks import flag, whole_number
 from rlnotes_zoo.names import SB3_AGENTS
@@ -44,7 +44,7 @@ class Blueprint(NamedTuple):
     def make_vec_env(self) -> VecEnv:
         def make() -> Env:
             env = self.make_env()
-            return env if issubclass(self.agent_class, TableAgent) else Monitor(env)
+            return env if issubclass(self.agent_class, QTableBase) else Monitor(env)
 
         venv = DummyVecEnv([make] * whole_number("n_envs", self.settings.get("n_envs", 1), 1, MOST_ENVS))
         if flag("normalize", self.settings.get("normalize", False)):

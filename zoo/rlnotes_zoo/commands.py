@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 
 import rlnotes_agents
-from rlnotes_agents.common.known_tasks import game_of
+from rlnotes_agents.common.envs.games import game_of
 from rlnotes_zoo import load_trained, scoring
 from rlnotes_zoo.blueprints import class_named, setting_names
 from rlnotes_zoo.finding import find

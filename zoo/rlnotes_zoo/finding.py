@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from rlnotes_agents.common.checkpoint import agent_in
+from rlnotes_agents.common.checkpoint.archive import agent_in
 from rlnotes_zoo import shipped
 from rlnotes_zoo.names import FAMILIES, agent_named, environment_named, short
 from rlnotes_zoo.recipes import Recipe

@@ -14,7 +14,7 @@ import numpy as np
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
-from rlnotes_agents.common.agent import BaseAgent
+from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_agents.common.files import replacing
 from rlnotes_zoo.names import agent_named, short
 from rlnotes_zoo.recipes import Recipe

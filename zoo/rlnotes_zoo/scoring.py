@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from rlnotes_agents import evaluate_exact
-from rlnotes_agents.common.known_tasks import UnknownTaskError
+from rlnotes_agents.common.envs.models import UnknownTaskError
 from rlnotes_agents.views.playback import Playback
 
 # Some of Gymnasium's tasks have no time limit, and a poor policy never ends them.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlnotes_agents.common.agent import BaseAgent
+from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_zoo.recipes import Recipe
 from rlnotes_zoo.settings_files import tuned_settings
 

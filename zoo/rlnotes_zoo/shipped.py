@@ -6,7 +6,7 @@ from typing import Any
 import typer
 
 import rlnotes_agents
-from rlnotes_agents.common.agent import BaseAgent
+from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_zoo.names import FAMILIES
 from rlnotes_zoo.recipes import Recipe
 

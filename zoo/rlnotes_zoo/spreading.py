@@ -14,7 +14,7 @@ import psutil
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from rlnotes_agents.common.descent import torch_threads
+from rlnotes_agents.common.threads import torch_threads
 
 Job = Callable[[], Any]
 Outcomes = Generator[tuple[int, Any], None, None]

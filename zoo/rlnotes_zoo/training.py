@@ -10,7 +10,7 @@ from stable_baselines3.common.logger import KVWriter, Logger
 
 from rlnotes_agents import AlphaZero
 from rlnotes_agents.common.interrupts import ctrl_c_deferred, terminating_as_ctrl_c
-from rlnotes_agents.common.table_agent import TableAgent
+from rlnotes_agents.common.tables.agent import QTableBase
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_zoo.recipes import USUAL_STEPS, Recipe
 from rlnotes_zoo.run_curve import draw_curve
@@ -53,7 +53,7 @@ class Training(KVWriter):
         model, total, started = self.model, self.recipe.n_timesteps, time.perf_counter()
         self.folder.write_recipe(self.recipe)
         model.set_logger(Logger(None, [self]))
-        interval = 10 if isinstance(model, TableAgent) and not isinstance(model, Planner) else 1
+        interval = 10 if isinstance(model, QTableBase) and not isinstance(model, Planner) else 1
         arguments = {"total_timesteps": total - model.num_timesteps, "reset_num_timesteps": False}
         if isinstance(model, AlphaZero):
             # With that file, the total is the whole run's.

@@ -17,7 +17,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import CheckpointCallback
 
 from rlnotes_agents import CheckpointError, QLearning, Sarsa, SarsaLambda, TabularPolicy
-from rlnotes_agents.common.checkpoint import HEADER
+from rlnotes_agents.common.checkpoint.archive import HEADER
 from tests.helpers import CLIFF, LINE, MAZE
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from rlnotes_agents import MCTS, Expectimax, arena, record
-from rlnotes_agents.common.compiling import inlined
+from rlnotes_agents.common.compiled.kernels import inlined
 from rlnotes_agents.search import mcts
 from rlnotes_envs import register_game
 from rlnotes_envs.games import ONGOING, ConnectFour, TicTacToe

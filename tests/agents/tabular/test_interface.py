@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rlnotes_agents import QLearning, Sarsa, SarsaLambda
 from rlnotes_agents.common.history import CAPACITY, History
-from rlnotes_agents.common.observations import Rows
+from rlnotes_agents.common.tables.rows import Rows
 from tests.helpers import CLIFF, GRID, LINE, MAZE
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from rlnotes_agents.common.table_agent import TableAgent
+from rlnotes_agents.common.tables.agent import QTableBase
 from rlnotes_envs.checks import whole_number
 from rlnotes_zoo.comparing.comparison import Comparison
 from rlnotes_zoo.comparing.experiment import Experiment
@@ -114,7 +114,7 @@ def conduct(
         (each, seed) for seed in seeds for each in variants if (keys[each.label], seed) not in finished
     ]
     jobs = [partial(run, variant.blueprint, budget, eval_episodes, seed) for variant, seed in missing]
-    are_tables = all(issubclass(variant.blueprint.agent_class, TableAgent) for variant in variants)
+    are_tables = all(issubclass(variant.blueprint.agent_class, QTableBase) for variant in variants)
     total, failures = len(seeds) * len(variants), {}
     with (
         closing(spread(jobs, workers, scheduler, may_be_quick=are_tables)) as outcomes,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rlnotes_agents.common.known_tasks import Env
+from rlnotes_agents.common.envs.models import Env
 from rlnotes_zoo.comparing.places import Place, at, blame
 from rlnotes_zoo.names import environment_named
 

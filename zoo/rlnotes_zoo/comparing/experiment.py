@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from rlnotes_agents.common.agent import BaseAgent
+from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_envs.checks import whole_number
 from rlnotes_zoo.comparing.environment import Environment
 from rlnotes_zoo.comparing.places import ExperimentError, at, table_at

@@ -17,8 +17,8 @@ import numpy as np
 import torch
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rlnotes_agents.common.compiling import IMPORTED_SOURCE
-from rlnotes_agents.common.user_code import outside_values
+from rlnotes_agents.common.compiled.kernels import IMPORTED_SOURCE
+from rlnotes_agents.common.compiled.user_code import outside_values
 from rlnotes_envs import FiniteMDP
 from rlnotes_zoo.run_folder import versions
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.logger import Logger
 
-from rlnotes_agents.common.agent import BaseAgent
+from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_zoo import scoring
 from rlnotes_zoo.blueprints import Blueprint

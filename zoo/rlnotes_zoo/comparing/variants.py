@@ -11,7 +11,7 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.type_aliases import Schedule
 
-from rlnotes_agents.common.agent import BaseAgent
+from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_envs.checks import flag, number, refuse_unknown, whole_number
 from rlnotes_zoo.blueprints import Blueprint, class_named, setting_names
 from rlnotes_zoo.comparing.environment import Environment

@@ -3,8 +3,8 @@
 from typing import Any
 
 from rlnotes_agents import Sarsa, ValueIteration, best_average_reward, evaluate_exact, plot_policy
-from rlnotes_agents.common.bellman import as_probabilities
-from rlnotes_agents.common.chains import Chain, gains_of
+from rlnotes_agents.common.exact.bellman import as_probabilities
+from rlnotes_agents.common.exact.chains import Chain, gains_of
 from rlnotes_agents.views.axes import draw_curves
 from rlnotes_envs.tasks.access_control import N_RANKS, N_SERVERS, PAYMENTS, access_control_model
 from rlnotes_zoo.lessons.kit import Outcome, mean_of, over_seeds, panels

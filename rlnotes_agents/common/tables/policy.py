@@ -9,9 +9,9 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.policies import BasePolicy
 
-from rlnotes_agents.common.greedy import legal_values
 from rlnotes_agents.common.memory import check_memory
-from rlnotes_agents.common.observations import Rows
+from rlnotes_agents.common.policies.greedy import legal_values
+from rlnotes_agents.common.tables.rows import Rows
 
 # A value, a mask and a count of visits, with room for a checkpoint's copy.
 BYTES_PER_PAIR = 2 * (8 + 1 + 8)

@@ -9,14 +9,14 @@ from stable_baselines3.common.logger import HumanOutputFormat
 from rlnotes_agents.common.budget import UNLIMITED, Budget, units_spent
 
 if TYPE_CHECKING:
-    from rlnotes_agents.common.agent import BaseAgent
+    from rlnotes_agents.common.base_agent import BaseAgent
 
 ENTRIES_PER_RUN = 100
 UNTHINNED_EPISODES = 1000
 SECONDS_BETWEEN_PRINTS = 1.0
 
 
-class LogPacer:
+class LogScheduler:
     """Logs are written at multiples of `log_interval` episodes. Past the first thousand episodes, they are
     also a hundredth of the run or a second apart. The terminal gets one a second, and the last."""
 

@@ -8,10 +8,17 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.common.bellman import as_probabilities, optimal_actions
-from rlnotes_agents.common.chains import Chain, Vector, gains_of, return_within, states_reached, values_of
-from rlnotes_agents.common.known_tasks import UnknownTaskError, task_of
-from rlnotes_agents.common.predicting import check_spaces, environment_for, probabilities_of
+from rlnotes_agents.common.envs.models import UnknownTaskError, task_of
+from rlnotes_agents.common.exact.bellman import as_probabilities, optimal_actions
+from rlnotes_agents.common.exact.chains import (
+    Chain,
+    Vector,
+    gains_of,
+    return_within,
+    states_reached,
+    values_of,
+)
+from rlnotes_agents.common.policies.predicting import check_spaces, environment_for, probabilities_of
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import number
 

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.known_tasks import Env, inner_envs, is_plain_vec_env, layers
-from rlnotes_agents.common.stand_ins import TIME_LIMIT
+from rlnotes_agents.common.envs.models import Env, inner_envs, is_plain_vec_env, layers
+from rlnotes_agents.common.envs.stand_ins import TIME_LIMIT
 from rlnotes_envs.masks import OffersMasks
 
 Info = dict[str, Any]
@@ -23,7 +23,7 @@ class Lane(Protocol):
     def reset(self) -> tuple[Any, Info]: ...
 
 
-class Lanes:
+class VecEnvStepper:
     """Call `send` with all the actions. Then `step` each of `envs`, and `reset` those whose episode stopped.
 
     A DummyVecEnv's environments are stepped directly, because its deep copies of each observation and

@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiling import inlined
+from rlnotes_agents.common.compiled.kernels import inlined
 
 RandomState = NDArray[np.uint64]
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.chains import Chain, Vector, values_of
-from rlnotes_agents.common.compiling import kernel, read_only
-from rlnotes_agents.common.greedy import legal_values
+from rlnotes_agents.common.compiled.kernels import kernel, read_only
+from rlnotes_agents.common.exact.chains import Chain, Vector, values_of
+from rlnotes_agents.common.policies.greedy import legal_values
 from rlnotes_envs import FiniteMDP
 
 # Without a discount a loop ties with real progress. This one breaks such ties and no more.

@@ -15,7 +15,7 @@ from stable_baselines3.common.type_aliases import TrainFreq
 from stable_baselines3.her import GoalSelectionStrategy
 
 from rlnotes_agents.common.history import History
-from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.common.schedules import SampledSchedule
 from rlnotes_envs import FiniteMDP
 
 Arrays = dict[str, NDArray[Any]]
@@ -92,7 +92,7 @@ def _as_plain(value: Any) -> tuple[str, Any]:
         case FiniteMDP():
             counts = np.diff(value.offsets).reshape(value.legal.shape)
             return "mdp", {"outcome_counts": counts, **{name: getattr(value, name) for name in _MDP_FIELDS}}
-        case Curve():
+        case SampledSchedule():
             return "curve", value.values
         case History():
             return "history", [value.returns, value.lengths, value.timesteps]
@@ -132,7 +132,7 @@ def decode(data: Any, arrays: Arrays, supplied: Mapping[str, Any]) -> Any:
         case "mdp":
             return FiniteMDP(**content)
         case "curve":
-            return Curve(content)
+            return SampledSchedule(content)
         case "history":
             history = History()
             history.extend(*content)
@@ -150,6 +150,9 @@ def decode(data: Any, arrays: Arrays, supplied: Mapping[str, Any]) -> Any:
 
 def _trusted_class(module: str, name: str) -> type | None:
     """Looked up among the modules that are loaded already, because an import runs code."""
+    if module.startswith("rlnotes_agents."):  # Each of our classes has a name of its own, wherever it moves.
+        ours = (each for each in list(sys.modules) if each.startswith("rlnotes_agents."))
+        module = next((each for each in ours if name in vars(sys.modules[each])), module)
     found = vars(sys.modules[module]).get(name) if module in sys.modules else None
     trusted = isinstance(found, type) and issubclass(found, _TRUSTED_BASES)
     return found if trusted and found.__module__.startswith(_TRUSTED_PACKAGES) else None

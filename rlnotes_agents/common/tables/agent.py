@@ -9,18 +9,18 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.agent import BaseAgent
 from rlnotes_agents.common.arguments import check_environment
-from rlnotes_agents.common.arrows import as_arrows
-from rlnotes_agents.common.greedy import as_masks, epsilon_greedy, legal_values, sample
-from rlnotes_agents.common.known_tasks import known_masks
-from rlnotes_agents.common.predicting import environment_for
-from rlnotes_agents.common.table_policy import TabularPolicy, check_table_spaces
+from rlnotes_agents.common.base_agent import BaseAgent
+from rlnotes_agents.common.envs.games import known_masks
+from rlnotes_agents.common.policies.greedy import as_masks, epsilon_greedy, legal_values, sample
+from rlnotes_agents.common.policies.predicting import environment_for
+from rlnotes_agents.common.tables.arrows import as_arrows
+from rlnotes_agents.common.tables.policy import TabularPolicy, check_table_spaces
 from rlnotes_envs.games import Game
 from rlnotes_envs.games.positions import masks_of, remembered
 
 
-class TableAgent(BaseAgent):
+class QTableBase(BaseAgent):
     """The table has a row for each observation and a column for each action. It lives on the CPU."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"TabularPolicy": TabularPolicy}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.known_tasks import Env, first_env
+from rlnotes_agents.common.envs.models import Env, first_env
 from rlnotes_envs.grid_env import GridEnv, grid_text
 from rlnotes_envs.grid_model import COMPASS, DOWN, LEFT, RIGHT, UP, Move
 from rlnotes_envs.tasks import cliff_walk

@@ -18,10 +18,10 @@ from tqdm import tqdm
 
 from rlnotes_agents.common.arguments import argument_names, check_callback, check_environment, check_policy
 from rlnotes_agents.common.budget import UNLIMITED, Budget, plan, progress_at, requested_amount, units_spent
+from rlnotes_agents.common.callbacks import CallbackScheduler
+from rlnotes_agents.common.checkpoint.saving import SavedAsData
 from rlnotes_agents.common.history import History
-from rlnotes_agents.common.log_pacing import LogPacer
-from rlnotes_agents.common.pacing import Pacer
-from rlnotes_agents.common.saving import SavedAsData
+from rlnotes_agents.common.logging import LogScheduler
 from rlnotes_envs.checks import refuse_unknown, whole_number
 
 # How long a driver may run before the progress bar, the window and Ctrl-C get their turn.
@@ -86,9 +86,9 @@ class BaseAgent(SavedAsData):
             stack.enter_context(self._learning(tb_log_name, reset_num_timesteps, callback is not None))
             windows = stack.enter_context(_hurried(self.env))
             callback = self._init_callback(callback)
-            pacer = Pacer(callback, self.n_envs)
-            driver = stack.enter_context(self._driving(budget, pacer, reset_num_timesteps))
-            logs = LogPacer(self, budget, log_interval)
+            scheduler = CallbackScheduler(callback, self.n_envs)
+            driver = stack.enter_context(self._driving(budget, scheduler, reset_num_timesteps))
+            logs = LogScheduler(self, budget, log_interval)
 
             # Callbacks written for SB3 look these names up.
             total_timesteps, env = budget.end_timestep, self.env
@@ -107,7 +107,7 @@ class BaseAgent(SavedAsData):
                     bar = stack.enter_context(_progress_bar(budget, spent, self.step_name))
                 elif bar is not None:
                     bar.update(min(spent, amount) - bar.n)
-            pacer.end_rollout()
+            scheduler.end_rollout()
             if bar is not None:
                 bar.close()
             logs.finish()
@@ -169,7 +169,7 @@ class BaseAgent(SavedAsData):
 
     @abstractmethod
     @contextmanager
-    def _driving(self, budget: Budget, pacer: Pacer, afresh: bool) -> Iterator[Driver]:
+    def _driving(self, budget: Budget, scheduler: CallbackScheduler, afresh: bool) -> Iterator[Driver]:
         """The driver for one call of `learn`."""
 
     def _require_env(self) -> VecEnv:

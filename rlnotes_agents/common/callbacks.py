@@ -18,7 +18,7 @@ from stable_baselines3.common.callbacks import (
 )
 
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.stand_ins import acts_as
+from rlnotes_agents.common.envs.stand_ins import acts_as
 
 _KNOWN = (
     CallbackList,
@@ -31,14 +31,14 @@ _KNOWN = (
 )
 
 
-class PacedCallback(BaseCallback):
+class ScheduledCallback(BaseCallback):
     """A callback that says when it must next be called. It may also be called sooner."""
 
     @abstractmethod
     def steps_until_due(self) -> int: ...
 
 
-class Pacer:
+class CallbackScheduler:
     """A step here is one call of the VecEnv's `step`, as in a callback's `n_calls`."""
 
     def __init__(self, callback: BaseCallback, n_envs: int) -> None:
@@ -94,7 +94,7 @@ class Pacer:
                 member.pbar.update(steps * self._n_envs)
 
     def _wait(self, member: BaseCallback, timesteps: int) -> int:
-        if isinstance(member, PacedCallback):
+        if isinstance(member, ScheduledCallback):
             return member.steps_until_due()
         if isinstance(member, EveryNTimesteps):
             return max(math.ceil((member.last_time_trigger + member.n_steps - timesteps) / self._n_envs), 1)
@@ -118,7 +118,7 @@ def _is_known(callback: BaseCallback) -> bool:
     if any(name.startswith(("on_", "_on_")) for name in vars(callback)):
         return False
     # A user's subclass with its own _on_step must see every step.
-    is_paced = isinstance(callback, PacedCallback) and type(callback)._on_step.__module__.startswith(
+    is_paced = isinstance(callback, ScheduledCallback) and type(callback)._on_step.__module__.startswith(
         "rlnotes_"
     )
     return is_paced or _is_placeholder(callback) or acts_as(type(callback)) in _KNOWN

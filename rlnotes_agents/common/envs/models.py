@@ -8,14 +8,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import wrappers
 from gymnasium.envs.registration import EnvSpec
-from numpy.typing import NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 
-from rlnotes_agents.common.stand_ins import TIME_LIMIT, acts_as
+from rlnotes_agents.common.envs.stand_ins import TIME_LIMIT, acts_as
 from rlnotes_envs import FiniteMDP, TabularEnv, from_table
-from rlnotes_envs.games.game_env import GameEnv
-from rlnotes_envs.games.rules import GAMES, Game
 
 Env = gym.Env[Any, Any]
 
@@ -90,38 +87,6 @@ def task_of(env: Env | VecEnv) -> Task:
     return first
 
 
-def game_of(env: Env | VecEnv) -> type[Game] | None:
-    """The rules that an environment plays by, or None if it is no game of ours."""
-    envs = inner_envs(env)
-    if not isinstance(envs[0].unwrapped, GameEnv):
-        return None
-    games = set()
-    for each in envs:
-        core: Any = unchanged_core(each)
-        _check_methods(type(core), GameEnv)
-        games.add(core.game)
-    if len(games) > 1:
-        raise UnknownTaskError("the environments differ from one another")
-    return games.pop()  # type: ignore[no-any-return]
-
-
-def game_named(name: str) -> type[Game]:
-    if name not in GAMES:
-        raise UnknownTaskError(
-            f"This agent plays your own game {name}. Import the module that defines it first."
-        )
-    return GAMES[name]
-
-
-def known_masks(env: Env | VecEnv) -> tuple[type[Game] | None, NDArray[np.bool_] | None]:
-    """The game whose rules give an observation's mask, or a mask for each observation, or neither."""
-    try:
-        game = game_of(env)
-        return game, None if game else task_of(env).mdp.legal_by_observation
-    except UnknownTaskError:
-        return None, None
-
-
 def unchanged_core(env: Env) -> Env:
     *around, core = layers(env)
     for layer in around:
@@ -133,7 +98,7 @@ def unchanged_core(env: Env) -> Env:
     return core
 
 
-def _check_methods(kind: type, known: type) -> None:
+def check_methods(kind: type, known: type) -> None:
     for name in _DYNAMICS:
         if getattr(kind, name, None) is not getattr(known, name, None):
             raise UnknownTaskError(f"{kind.__name__} has its own {name}()")
@@ -153,7 +118,7 @@ def _model_of(env: Env) -> FiniteMDP:
     known = TabularEnv if isinstance(env, TabularEnv) else next(filter(_is_toy_text, kind.__mro__), None)
     if known is None:
         raise NoModelError(f"{kind.__name__} has no known model")
-    _check_methods(kind, known)
+    check_methods(kind, known)
     return env.mdp if isinstance(env, TabularEnv) else _toy_text_model(env)
 
 

@@ -16,7 +16,7 @@ import stable_baselines3
 import torch
 from stable_baselines3.common.utils import get_system_info
 
-from rlnotes_agents.common.encoding import Arrays, ForeignObjectError, decode, encode
+from rlnotes_agents.common.checkpoint.encoding import Arrays, ForeignObjectError, decode, encode
 from rlnotes_agents.common.files import replacing
 from rlnotes_agents.common.memory import check_memory
 

@@ -28,7 +28,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 def _source_fingerprint() -> str:
     digest = hashlib.sha256()
-    for package in (Path(__file__).parents[1], Path(rlnotes_envs.__file__).parent):
+    for package in (Path(__file__).parents[2], Path(rlnotes_envs.__file__).parent):
         for path in sorted(package.rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.sparse.linalg import spsolve
 
-from rlnotes_agents.common.compiling import kernel, read_only
+from rlnotes_agents.common.compiled.kernels import kernel, read_only
 from rlnotes_envs import FiniteMDP
 
 Vector = NDArray[np.float64]

@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from rlnotes_agents.common.compiling import check_types, checked, inlined, is_shipped
+from rlnotes_agents.common.compiled.kernels import check_types, checked, inlined, is_shipped
 
 Function = Callable[..., Any]
 

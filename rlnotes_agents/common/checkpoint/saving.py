@@ -11,13 +11,13 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import check_for_correct_spaces
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
-from rlnotes_agents.common import checkpoint
 from rlnotes_agents.common.arguments import argument_names
-from rlnotes_agents.common.checkpoint import Checkpoint, CheckpointError, File
+from rlnotes_agents.common.checkpoint import archive
+from rlnotes_agents.common.checkpoint.archive import Checkpoint, CheckpointError, File
+from rlnotes_agents.common.checkpoint.validation import check_state, check_weights_fit, no_more_weights_than
+from rlnotes_agents.common.envs.models import UnknownTaskError
 from rlnotes_agents.common.history import History
-from rlnotes_agents.common.known_tasks import UnknownTaskError
-from rlnotes_agents.common.saved_state import check_state, check_weights_fit, no_more_weights_than
-from rlnotes_agents.common.schedules import Curve
+from rlnotes_agents.common.schedules import SampledSchedule
 from rlnotes_envs.checks import refuse_unknown
 
 # Writing a million episodes would take longer than the million steps between two checkpoints.
@@ -45,13 +45,13 @@ class SavedAsData(BaseAlgorithm):
             name: value for name, value in self._attributes_to_save().items() if name not in left_out
         }
         for name in self._schedule_names():
-            if callable(schedule := attributes.get(name)) and not isinstance(schedule, Curve):
-                attributes[name] = Curve.sample(schedule)
+            if callable(schedule := attributes.get(name)) and not isinstance(schedule, SampledSchedule):
+                attributes[name] = SampledSchedule.sample(schedule)
         if self._is_learning and "history" in attributes.keys() - included:
             attributes["history"] = self.history.latest(EPISODES_SAVED_WHILE_LEARNING)
         if not _is_ours(type(self)):
             attributes[USERS_OWN] = True
-        checkpoint.write(path, Checkpoint(type(self).__name__, attributes, self.get_parameters()))
+        archive.write(path, Checkpoint(type(self).__name__, attributes, self.get_parameters()))
 
     @classmethod
     def load(
@@ -71,14 +71,14 @@ class SavedAsData(BaseAlgorithm):
         :param kwargs: Settings to change, such as `epsilon=0.01`.
         """
         refuse_unknown(f"{cls.__name__}.load()", kwargs, argument_names(cls))
-        saved = checkpoint.read(path, cls.__name__, custom_objects or {}, print_system_info)
+        saved = archive.read(path, cls.__name__, custom_objects or {}, print_system_info)
         try:
             check_state(saved.attributes)
         except (TypeError, ValueError) as error:
-            raise checkpoint.damaged(path, error) from None
+            raise archive.damaged(path, error) from None
         if saved.attributes.pop(USERS_OWN, False) and _is_ours(cls):
             raise CheckpointError(
-                f"{checkpoint.name_of(path)} was saved by a class of your own that is also named "
+                f"{archive.name_of(path)} was saved by a class of your own that is also named "
                 f"{cls.__name__}. Use that class's load(), or copy its parameters with set_parameters()."
             )
         blank = {
@@ -113,14 +113,14 @@ class SavedAsData(BaseAlgorithm):
         except Exception as error:
             if custom_objects or kwargs:
                 raise
-            raise checkpoint.damaged(path, error) from error
+            raise archive.damaged(path, error) from error
         if env is not None:
             venv = cls._wrap_env(maybe_make_env(env, model.verbose), model.verbose)
             try:
                 check_for_correct_spaces(venv, model.observation_space, model.action_space)
             except ValueError as error:
                 raise CheckpointError(
-                    f"{checkpoint.name_of(path)} was trained on other spaces than this environment's. {error}"
+                    f"{archive.name_of(path)} was trained on other spaces than this environment's. {error}"
                 ) from None
             model._adopt(venv)
             if model.seed is not None:
@@ -134,9 +134,7 @@ class SavedAsData(BaseAlgorithm):
     ) -> None:
         """Copy parameters from what `get_parameters` returns, or from a checkpoint, ours or SB3's."""
         given = load_path_or_dict
-        parameters = self._adapted(
-            dict(given) if isinstance(given, dict) else checkpoint.read_parameters(given)
-        )
+        parameters = self._adapted(dict(given) if isinstance(given, dict) else archive.read_parameters(given))
         if "policy" in parameters and next(self.policy.parameters(), None) is not None:
             check_weights_fit(parameters["policy"], self.policy.state_dict(), exact_match)
         super().set_parameters(parameters, exact_match)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stable_baselines3.common.policies import ActorCriticPolicy
 from torch import Tensor
 
-from rlnotes_agents.common.greedy import legal_values
+from rlnotes_agents.common.policies.greedy import legal_values
 from rlnotes_agents.common.vector_driver import Masks
 
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)

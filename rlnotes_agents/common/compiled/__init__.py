@@ -1,0 +1,1 @@
+"""The speed layer: numba's kernels, and captured torch graphs."""

@@ -1,0 +1,1 @@
+"""Stepping environments, and finding their masks and models."""

@@ -1,0 +1,1 @@
+"""From values or logits to actions."""
