@@ -15,11 +15,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from rlnotes_agents.common.base_agent import BLOCK_SECONDS, Driver
 from rlnotes_agents.common.budget import UNLIMITED, Budget
 from rlnotes_agents.common.callbacks import CallbackScheduler
-from rlnotes_agents.common.envs.models import UnknownTaskError
+from rlnotes_agents.common.envs.models import UnknownTaskError, as_env, model_of
 from rlnotes_agents.common.exact.bellman import action_values, as_probabilities, policy_values
 from rlnotes_agents.common.policies.greedy import legal_values
 from rlnotes_agents.common.tables.agent import QTableBase
-from rlnotes_agents.planning.models import model_of
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import number
 
@@ -125,6 +124,7 @@ class Planner(QTableBase):
     @staticmethod
     def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         # No wrapper that a table would ask for can make up for a missing model.
+        env = as_env(env)
         _observed_model_of(env)
         return QTableBase._wrap_env(env, verbose, monitor_wrapper)
 

@@ -2,13 +2,13 @@
 
 import hashlib
 import math
+import warnings
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.common.envs.models import UnknownTaskError, task_of
+from rlnotes_agents.common.envs.models import TaskLike, UnknownTaskError, find_task, has_estimated_start
 from rlnotes_agents.common.exact.bellman import as_probabilities, optimal_actions
 from rlnotes_agents.common.exact.chains import (
     Chain,
@@ -18,7 +18,12 @@ from rlnotes_agents.common.exact.chains import (
     states_reached,
     values_of,
 )
-from rlnotes_agents.common.policies.predicting import check_spaces, environment_for, probabilities_of
+from rlnotes_agents.common.policies.predicting import (
+    check_spaces,
+    environment_for,
+    mask_argument,
+    probabilities_of,
+)
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import number
 
@@ -44,22 +49,28 @@ class ExactScore(NamedTuple):
 
 
 def evaluate_exact(
-    model: Any, env: GymEnv | str | None = None, gamma: float | None = None, deterministic: bool = True
+    model: Any, env: TaskLike | None = None, gamma: float | None = None, deterministic: bool = True
 ) -> ExactScore:
-    """Score any agent, SB3's own included, on a task that has a model. Nothing is sampled or stepped.
+    """Score any agent, SB3's own included, on a task that has a model. Nothing is sampled.
 
-    :param env: One of our tasks, or Gymnasium's FrozenLake, CliffWalking or Taxi. By default the agent's own.
+    :param env: An environment with a model, its id, or a FiniteMDP. By default the agent's own.
     :param gamma: The discount; by default the agent's.
     :param deterministic: Scores the greedy policy. False scores the one that explores.
     """
     env = environment_for(model, env)
     try:
-        mdp, time_limit = task_of(env)
+        mdp, time_limit = find_task(env)
     except UnknownTaskError as reason:
         raise UnknownTaskError(
             f"This environment cannot be scored exactly, because {reason}. Use SB3's evaluate_policy()."
         ) from None
     check_spaces(model, env)
+    if has_estimated_start(mdp):
+        warnings.warn(
+            "This environment starts at random and has no initial_state_distrib, so the score weighs each "
+            "start by how often reset() gave it. Add that attribute for an exact score.",
+            stacklevel=2,
+        )
     if gamma is None and getattr(model, "average_reward", False):
         discount = None
     else:
@@ -102,7 +113,16 @@ def _remembered(question: Hashable, work: Callable[[], Answer]) -> Answer:
 
 
 def policy_of(model: Any, mdp: FiniteMDP, deterministic: bool) -> Vector:
+    """The chance of each action in each state."""
     observations = np.arange(mdp.n_observations)
+    _, hidden_state = model.predict(
+        observations[:1], deterministic=True, **mask_argument(model, mdp.legal_by_observation[:1])
+    )
+    if hidden_state is not None:
+        raise UnknownTaskError(
+            f"{type(model).__name__} has a recurrent policy, whose action depends on the episode so far and "
+            "not on the observation alone, so it cannot be scored exactly. Use SB3's evaluate_policy()."
+        )
     n_batches = 1 if hasattr(model, "q_table") else math.ceil(mdp.n_observations**2 / NUMBERS_PER_BATCH)
     policy = np.concatenate(
         [

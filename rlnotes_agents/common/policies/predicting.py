@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.preprocessing import is_image_space
 
-from rlnotes_agents.common.arguments import check_environment
+from rlnotes_agents.common.envs.models import as_env
 
 
 def mask_argument(model: Any, masks: ArrayLike | None) -> dict[str, Any]:
@@ -61,6 +61,4 @@ def environment_for(model: Any, env: Any) -> Any:
         raise TypeError(f"The first argument must be an agent, not {model!r}. The environment comes second.")
     if env is None and (env := getattr(model, "env", None)) is None:
         raise ValueError("This agent has no environment. Pass one as env.")
-    env = gym.make(env) if isinstance(env, str) else env
-    check_environment(env)
-    return env
+    return as_env(env)

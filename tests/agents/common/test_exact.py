@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sb3_contrib import MaskablePPO
+from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -96,3 +96,16 @@ def test_stock_dqn_explores_with_its_epsilon():
 def test_what_cannot_be_scored_exactly_is_refused(make_env, message):
     with pytest.raises(ValueError, match=message):
         evaluate_exact(QLearning(env=MAZE), make_env())
+
+
+@pytest.mark.parametrize("deterministic", [True, False])
+def test_a_recurrent_policy_is_refused(deterministic):
+    class Alternating:
+        gamma, exploration_rate = 0.9, 0.1
+
+        def predict(self, observation, state=None, episode_start=None, deterministic=False):
+            return np.full(len(observation), state or 0), 1 - (state or 0)
+
+    for model in (RecurrentPPO("MlpLstmPolicy", MAZE, policy_kwargs={"lstm_hidden_size": 4}), Alternating()):
+        with pytest.raises(ValueError, match="recurrent policy"):
+            evaluate_exact(model, MAZE, deterministic=deterministic)

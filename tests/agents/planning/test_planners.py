@@ -138,8 +138,8 @@ def test_plans_on_any_table_that_describes_its_environment(planner):
     assert planner(env=Coin(), gamma=0.5).learn().state_values()[0] == pytest.approx(8 / 3)
     for env, reason in (
         (Coin(bonus=1), "does not follow its table P: in state 0"),
-        (gym.make("Blackjack-v1"), "BlackjackEnv has none"),
-        (gym.make("CartPole-v1"), "CartPoleEnv has none"),
+        (gym.make("Blackjack-v1"), "BlackjackEnv has no known model"),
+        (gym.make("CartPole-v1"), "CartPoleEnv has no known model"),
         (gym.make("Taxi-v4", fickle_passenger=True), "fickle"),
         (gym.wrappers.TransformReward(gym.make(MAZE), abs), "TransformReward may change"),
     ):
