@@ -1,31 +1,58 @@
-"""What all our agents share: the course of a `learn` call, with its history, logs and progress bar."""
+"""What all our agents share: the course of a `learn` call, its counters and logs, and checkpoints."""
 
+import copy
 import inspect
 import time
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
+import torch
+from gymnasium import spaces
 from numpy.typing import NDArray
+from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
-from stable_baselines3.common.utils import configure_logger
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.utils import (
+    check_for_correct_spaces,
+    configure_logger,
+    set_random_seed,
+    update_learning_rate,
+)
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
 from tqdm import tqdm
 
 from rlnotes_agents.common.arguments import argument_names, check_callback, check_environment, check_policy
-from rlnotes_agents.common.budget import UNLIMITED, Budget, plan, progress_at, requested_amount, units_spent
+from rlnotes_agents.common.budget import (
+    UNLIMITED,
+    Budget,
+    learning_rate_progress_at,
+    plan,
+    requested_amount,
+    units_spent,
+)
 from rlnotes_agents.common.callbacks import CallbackScheduler
-from rlnotes_agents.common.checkpoint.saving import SavedAsData
+from rlnotes_agents.common.checkpoint import archive, saving
+from rlnotes_agents.common.checkpoint.archive import LEARNED, CheckpointError, File
+from rlnotes_agents.common.checkpoint.declarations import declared, holds, saved_names
+from rlnotes_agents.common.checkpoint.normalizer import normalize_once
+from rlnotes_agents.common.checkpoint.validation import (
+    check_learned_fit,
+    check_weights_fit,
+    no_more_weights_than,
+)
+from rlnotes_agents.common.envs.models import UnknownTaskError
 from rlnotes_agents.common.history import History
 from rlnotes_agents.common.logging import LogScheduler
-from rlnotes_envs.checks import refuse_unknown, whole_number
+from rlnotes_envs.checks import flag, refuse_unknown, whole_number
 
 # How long a driver may run before the progress bar, the window and Ctrl-C get their turn.
 BLOCK_SECONDS = 0.025
+# Writing a million episodes would take longer than the million steps between two checkpoints.
+EPISODES_SAVED_WHILE_LEARNING = 10_000
 
 
 class Driver(Protocol):
@@ -33,22 +60,111 @@ class Driver(Protocol):
         """Learn up to either end, or for about `BLOCK_SECONDS`. False if a callback says to stop."""
 
 
-class BaseAgent(SavedAsData):
-    """An SB3 algorithm that can also count in episodes, and keeps their `history`."""
+class BaseAgent(BaseAlgorithm):
+    """An SB3 algorithm that can also count in episodes, keeps their `history`, and is saved as data.
+
+    :param compiled: False runs everything as ordinary Python and torch, where a debugger can stop in it.
+    """
 
     default_log_interval: ClassVar[int] = 100
     step_name: ClassVar[str] = "step"
+    uses_global_generators: ClassVar[bool] = False
+    """Whether learning draws from torch's, NumPy's or Python's own generator, as SB3's parts do."""
+
+    saved_attributes: ClassVar[tuple[str, ...]] = (
+        *("policy_class", "policy_kwargs", "observation_space", "action_space", "n_envs"),
+        *("learning_rate", "seed", "verbose", "tensorboard_log", "_stats_window_size"),
+        *("num_timesteps", "_episode_num", "_n_updates", "_n_runs", "_current_progress_remaining"),
+        *("_total_timesteps", "history", "ep_info_buffer", "ep_success_buffer"),
+    )
+    """What this class adds to a checkpoint, besides its constructor's arguments. A subclass with no such
+    list adds every attribute that it sets."""
+    learned_attributes: ClassVar[tuple[str, ...]] = ()
+    """What this class learns outside its policy. These are saved, and `set_parameters` copies them."""
+
+    history: History
+    observation_space: spaces.Space[Any]
+    action_space: spaces.Space[Any]
+    policy_kwargs: dict[str, Any]
+    n_envs: int
+    num_timesteps: int
+    verbose: int
+    tensorboard_log: str | None
     ep_info_buffer: deque[dict[str, Any]]
     ep_success_buffer: deque[bool]
+    _episode_num: int
+    _n_updates: int
+    _stats_window_size: int
+    _n_runs: int = 0
+    """The calls of `learn` in the agent's whole life."""
+    _budget: Budget | None = None
+    _is_learning = False
+    _own_normalizer: VecNormalize | None = None
+    _seed_for_global_generators: int | None = None
 
-    def __init__(self, policy: Any, env: GymEnv | str | None, **kwargs: Any) -> None:
+    def __init__(
+        self, policy: Any, env: GymEnv | str | None, *, compiled: bool = True, **kwargs: Any
+    ) -> None:
         check_policy(type(self), policy)
         if kwargs.get("seed") is not None:
             kwargs["seed"] = whole_number("seed", kwargs["seed"])
-        self.history = History()
+        self.compiled, self.history = compiled, History()
         super().__init__(policy, env, **kwargs)
         self._stats_window_size = whole_number("stats_window_size", self._stats_window_size, 1)
         self._logger = Logger(None, [])
+        self._clear_statistics()
+
+    @property
+    def compiled(self) -> bool:
+        return self._compiled
+
+    @compiled.setter
+    def compiled(self, value: bool) -> None:
+        self._compiled = flag("compiled", value)
+
+    @property
+    def num_episodes(self) -> int:
+        """The episodes that have finished in this run."""
+        return self._episode_num
+
+    @property
+    def n_updates(self) -> int:
+        """The gradient steps so far."""
+        return self._n_updates
+
+    @n_updates.setter
+    def n_updates(self, value: int) -> None:
+        self._n_updates = value
+
+    @property
+    def progress_remaining(self) -> float:
+        """From 1 to 0, for ε and the like. It never rises in a continued run."""
+        return self._current_progress_remaining
+
+    @property
+    def learning_rate_progress_remaining(self) -> float:
+        """From 1 to 0, for the learning rate. A continued run stretches it over the new total, as in SB3."""
+        if self._budget is None or self.has_spent(self._budget):
+            return self._current_progress_remaining
+        return 1 - learning_rate_progress_at(self._budget, self.num_timesteps, self._episode_num)
+
+    @property
+    def last_observations(self) -> Any:
+        """What the agent acts on next, one for each environment. None if no episode is under way."""
+        return self._last_obs
+
+    @last_observations.setter
+    def last_observations(self, observations: Any) -> None:
+        self._last_obs = observations
+
+    @property
+    def stats_window_size(self) -> int:
+        return self._stats_window_size
+
+    @property
+    def is_learning(self) -> bool:
+        """Whether a call of `learn` is under way."""
+        return self._is_learning
 
     def learn(
         self,
@@ -114,6 +230,106 @@ class BaseAgent(SavedAsData):
             callback.on_training_end()
         return self
 
+    def save(
+        self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
+    ) -> None:
+        """Write the agent to a zip file that holds no code.
+
+        A callback's save, in the midst of `learn`, keeps the latest 10,000 episodes of `history`, unless
+        `include` names it.
+        """
+        included = set(include or ())
+        left_out = {*self._excluded_save_params(), *(exclude or ())} - included
+        attributes = {name: getattr(self, name) for name in included if holds(self, name)}
+        attributes |= {
+            name: value for name, value in self._attributes_to_save().items() if name not in left_out
+        }
+        saving.sample_schedules(attributes, self._schedule_names())
+        if self._is_learning and "history" in attributes.keys() - included:
+            attributes["history"] = self.history.latest(EPISODES_SAVED_WHILE_LEARNING)
+        parameters = {name: state for name, state in self.get_parameters().items() if name != LEARNED}
+        saving.write_agent(path, type(self), attributes, parameters)
+
+    @classmethod
+    def load(
+        cls,
+        path: File,
+        env: GymEnv | str | None = None,
+        device: torch.device | str = "auto",
+        custom_objects: dict[str, Any] | None = None,
+        print_system_info: bool = False,
+        force_reset: bool = True,
+        **kwargs: Any,
+    ) -> Self:
+        """Read an agent from a file, without running anything that the file holds.
+
+        :param env: Needed to go on learning, which starts a new episode. `predict` works without it.
+        :param custom_objects: Replaces saved attributes, and supplies classes of your own, by name.
+        :param kwargs: Settings to change, such as `epsilon=0.01`.
+        """
+        refuse_unknown(f"{cls.__name__}.load()", kwargs, argument_names(cls))
+        saved = saving.read_agent(path, cls, custom_objects or {}, print_system_info)
+        model: Self = saving.blank_agent(cls, device)
+        try:
+            saving.set_attributes(model, saved.attributes | kwargs, model._excluded_save_params())
+            model._check_settings()
+        except (TypeError, ValueError, ArithmeticError, AssertionError) as error:
+            raise CheckpointError(f"{error} To change a saved setting, give it to load().") from None
+        try:
+            with no_more_weights_than(saved.parameters):
+                model._restore(saved.parameters)
+        except (MemoryError, CheckpointError, UnknownTaskError):
+            raise
+        except Exception as error:
+            if custom_objects or kwargs:
+                raise
+            raise archive.damaged(path, error) from error
+        if env is not None:
+            venv = cls._wrap_env(maybe_make_env(env, model.verbose), model.verbose)
+            try:
+                check_for_correct_spaces(venv, model.observation_space, model.action_space)
+            except ValueError as error:
+                raise CheckpointError(
+                    f"{archive.name_of(path)} was trained on other spaces than this environment's. {error}"
+                ) from None
+            model._adopt(venv)
+        model._seed_for_going_on(has_new_seed="seed" in kwargs)
+        return model
+
+    def get_parameters(self) -> dict[str, Any]:
+        """The state dicts, as in SB3, and a copy of any `learned_attributes`."""
+        learned = self._learned()
+        return super().get_parameters() | ({LEARNED: copy.deepcopy(learned)} if learned else {})
+
+    def set_parameters(
+        self, load_path_or_dict: Any, exact_match: bool = True, device: torch.device | str = "auto"
+    ) -> None:
+        """Copy what was learned from what `get_parameters` returns, or from a checkpoint, ours or SB3's."""
+        given, names = load_path_or_dict, declared(type(self), "learned_attributes")
+        given = dict(given) if isinstance(given, dict) else archive.read_parameters(given, names)
+        parameters = self._adapted(given)
+        learned = {name: value for name, value in parameters.pop(LEARNED, {}).items() if name in names}
+        if "policy" in parameters and next(self.policy.parameters(), None) is not None:
+            check_weights_fit(parameters["policy"], self.policy.state_dict(), exact_match)
+        if learned:
+            check_learned_fit(learned, self._learned())
+        super().set_parameters(parameters, exact_match)
+        for name, value in copy.deepcopy(learned).items():
+            setattr(self, name, value)
+
+    def normalized(self, observation: Any) -> Any:
+        """An observation or a batch as the policy must see it.
+
+        It is unchanged, unless a normalised run was loaded without a `VecNormalize` of the user's.
+        """
+        return (
+            observation if self._own_normalizer is None else normalize_once(self._own_normalizer, observation)
+        )
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        self._seed_for_global_generators = None
+        super().set_random_seed(seed)
+
     def notice_new_task(self) -> None:
         """The environment has been changed in place, as by a new wall."""
 
@@ -140,8 +356,11 @@ class BaseAgent(SavedAsData):
     def count(self, budget: Budget, timesteps: int, episodes: int) -> None:
         """For drivers: the run has come to this step and this episode."""
         self.num_timesteps, self._episode_num = timesteps, episodes
-        finished = self.has_spent(budget) and budget.end > budget.first
-        self._current_progress_remaining = 0.0 if finished else 1 - progress_at(budget, timesteps, episodes)
+        counts_episodes, first, end, first_progress, per_unit, tick = self._budget = budget
+        done = episodes if counts_episodes else timesteps
+        # This is `progress_at`, without its three calls at each step.
+        progress = first_progress + (done - first) // tick * tick * per_unit
+        self._current_progress_remaining = 0.0 if done >= end > first or progress > 1 else 1 - progress
 
     def has_spent(self, budget: Budget) -> bool:
         return (self._episode_num if budget.counts_episodes else self.num_timesteps) >= budget.end
@@ -172,6 +391,58 @@ class BaseAgent(SavedAsData):
     def _driving(self, budget: Budget, scheduler: CallbackScheduler, afresh: bool) -> Iterator[Driver]:
         """The driver for one call of `learn`."""
 
+    @abstractmethod
+    def _check_settings(self) -> None:
+        """Refuse settings that are out of range. Users may change them at any time."""
+
+    def _attributes_to_save(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in saved_names(type(self)) if holds(self, name)}
+
+    def _excluded_save_params(self) -> list[str]:
+        passing = ["_last_obs", "_last_original_obs", "_last_episode_starts", "lr_schedule", "_budget"]
+        return [*super()._excluded_save_params(), *passing, "_is_learning", "_seed_for_global_generators"]
+
+    def _schedule_names(self) -> tuple[str, ...]:
+        """The attributes that may be functions of the progress remaining."""
+        return ("learning_rate",)
+
+    def _restore(self, parameters: dict[str, Any]) -> None:
+        """Build the model around the loaded attributes."""
+        self._setup_model()
+        self.set_parameters(parameters)
+
+    def _adapted(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Another agent's parameters, in this one's form."""
+        return parameters
+
+    def _adopt(self, venv: VecEnv) -> None:
+        """Take on an environment whose spaces have been checked."""
+        self.env, self.n_envs, self._last_obs = venv, venv.num_envs, None
+        self._vec_normalize_env = unwrap_vec_normalize(venv)
+
+    def _learned(self) -> dict[str, Any]:
+        names = declared(type(self), "learned_attributes")
+        return {name: getattr(self, name) for name in names if getattr(self, name, None) is not None}
+
+    def _seed_for_going_on(self, has_new_seed: bool) -> None:
+        """The agent's own generators go on from where they were saved. The others need a fresh seed."""
+        if self.seed is None:
+            return
+        seed = saving.seed_for_going_on(whole_number("seed", self.seed), self._n_runs, self.num_timesteps)
+        if has_new_seed:
+            self.set_random_seed(seed)
+        self.action_space.seed(seed)
+        if self.env is not None:
+            self.env.seed(seed)
+        # Only once it learns: loading an opponent or a model to score must not disturb another run.
+        self._seed_for_global_generators = seed if self.uses_global_generators else None
+
+    def _update_learning_rate(self, optimizers: list[torch.optim.Optimizer] | torch.optim.Optimizer) -> None:
+        rate = self.lr_schedule(self.learning_rate_progress_remaining)
+        self.logger.record("train/learning_rate", rate)
+        for optimizer in optimizers if isinstance(optimizers, list) else [optimizers]:
+            update_learning_rate(optimizer, rate)
+
     def _require_env(self) -> VecEnv:
         """The environment that a new agent is built for."""
         if self.env is None:
@@ -182,23 +453,29 @@ class BaseAgent(SavedAsData):
     def _refuse_unknown(cls, arguments: dict[str, Any]) -> None:
         refuse_unknown(cls.__name__, arguments, argument_names(cls))
 
-    @staticmethod
-    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+    @classmethod
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         check_environment(env)
-        return SavedAsData._wrap_env(env, verbose, monitor_wrapper)
+        return super()._wrap_env(env, verbose, monitor_wrapper)
 
     def _begin_run(self, amount: int, counts_episodes: bool, afresh: bool) -> Budget:
-        if afresh or self.ep_info_buffer is None:
-            self.ep_info_buffer = deque(maxlen=self._stats_window_size)
-            self.ep_success_buffer = deque(maxlen=self._stats_window_size)
+        if self._seed_for_global_generators is not None:
+            set_random_seed(self._seed_for_global_generators % 2**32)
+            self._seed_for_global_generators = None
+        self._n_runs += 1
         if afresh:
+            self._clear_statistics()
             self.num_timesteps, self._episode_num, self._current_progress_remaining = 0, 0, 1.0
             self.history = History()
         progress = 1 - self._current_progress_remaining
         budget = plan(amount, counts_episodes, self.num_timesteps, self._episode_num, progress)
-        self.start_time = time.time_ns()
+        self._budget, self.start_time = budget, time.time_ns()
         self._num_timesteps_at_start, self._total_timesteps = self.num_timesteps, budget.end_timestep
         return budget
+
+    def _clear_statistics(self) -> None:
+        self.ep_info_buffer = deque(maxlen=self._stats_window_size)
+        self.ep_success_buffer = deque(maxlen=self._stats_window_size)
 
     @contextmanager
     def _learning(self, tb_log_name: str, afresh: bool, has_callback: bool) -> Iterator[None]:

@@ -57,3 +57,10 @@ def last_tick(budget: Budget, timesteps: int, episodes: int) -> int:
 @inlined
 def progress_at(budget: Budget, timesteps: int, episodes: int) -> float:
     return min(budget.first_progress + last_tick(budget, timesteps, episodes) * budget.progress_per_unit, 1.0)
+
+
+@inlined
+def learning_rate_progress_at(budget: Budget, timesteps: int, episodes: int) -> float:
+    """As `progress_at`, but stretched over a raised total, so that more steps mean more learning."""
+    share_of_total = (budget.first + last_tick(budget, timesteps, episodes)) / max(budget.end, 1)
+    return min(progress_at(budget, timesteps, episodes), share_of_total)

@@ -2,25 +2,37 @@
 
 import math
 import time
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from stable_baselines3.common.logger import HumanOutputFormat
+from stable_baselines3.common.logger import HumanOutputFormat, Logger
 
 from rlnotes_agents.common.budget import UNLIMITED, Budget, units_spent
-
-if TYPE_CHECKING:
-    from rlnotes_agents.common.base_agent import BaseAgent
 
 ENTRIES_PER_RUN = 100
 UNTHINNED_EPISODES = 1000
 SECONDS_BETWEEN_PRINTS = 1.0
 
 
+class Logged(Protocol):
+    num_timesteps: int
+
+    @property
+    def num_episodes(self) -> int: ...
+
+    @property
+    def log_count(self) -> int: ...
+
+    @property
+    def logger(self) -> Logger: ...
+
+    def dump_logs(self) -> None: ...
+
+
 class LogScheduler:
     """Logs are written at multiples of `log_interval` episodes. Past the first thousand episodes, they are
     also a hundredth of the run or a second apart. The terminal gets one a second, and the last."""
 
-    def __init__(self, model: "BaseAgent", budget: Budget, log_interval: int | None) -> None:
+    def __init__(self, model: Logged, budget: Budget, log_interval: int | None) -> None:
         self._model = model
         self._budget = budget
         self._interval = log_interval if model.logger.output_formats else None
@@ -56,7 +68,7 @@ class LogScheduler:
             self._write(timestep > self._written_timestep, timestep > self._printed_timestep)
 
     def _spent(self) -> int:
-        return units_spent(self._budget, self._model.num_timesteps, self._model._episode_num)
+        return units_spent(self._budget, self._model.num_timesteps, self._model.num_episodes)
 
     def _wait(self) -> None:
         self._quiet_until = self._spent() + self._gap

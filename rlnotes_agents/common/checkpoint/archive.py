@@ -5,7 +5,7 @@ import json
 import os
 import pickle
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -22,6 +22,7 @@ from rlnotes_agents.common.memory import check_memory
 
 FORMAT_VERSION = 1
 HEADER = "rlnotes.json"
+LEARNED = "learned_attributes"
 # We compress nothing, so only a file that somebody has packed anew grows at all.
 MOST_BYTES_GAINED = 10**9
 # As Python objects, at worst.
@@ -65,11 +66,7 @@ def read(
             )
         if print_info:
             print(f"Saved with:\n{archive.read('system_info.txt').decode()}\nNow:\n{_system_info()}")
-        arrays = {
-            Path(name).stem: np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
-            for name in archive.namelist()
-            if name.endswith(".npy")
-        }
+        arrays = _read_arrays(archive)
         attributes = {
             name: custom_objects[name]
             if name in custom_objects
@@ -85,12 +82,17 @@ def agent_in(file: File) -> str:
         return str(_read_header(archive, file)["agent"])
 
 
-def read_parameters(file: File) -> dict[str, Any]:
-    """The state dicts alone, from our checkpoints or from SB3's."""
+def read_parameters(file: File, learned: Collection[str] = ()) -> dict[str, Any]:
+    """The state dicts, from our checkpoints or from SB3's, and under `LEARNED` any of these attributes."""
     with _opened(file) as archive:
-        if HEADER in archive.namelist():
-            _read_header(archive, file)
-        return _read_parameters(archive, file)
+        if HEADER not in archive.namelist():
+            return _read_parameters(archive, file)
+        _read_header(archive, file)
+        parameters, saved = _read_parameters(archive, file), _read_attributes(archive, file)
+        if names := saved.keys() & learned:
+            arrays = _read_arrays(archive)
+            parameters[LEARNED] = {name: _decode(name, saved[name], arrays, {}) for name in names}
+        return parameters
 
 
 def name_of(file: File) -> str:
@@ -187,6 +189,14 @@ def _read_attributes(archive: zipfile.ZipFile, file: File) -> dict[str, Any]:
         return entry
 
     return dict(json.loads(archive.read("data"), object_hook=refuse_pickles))
+
+
+def _read_arrays(archive: zipfile.ZipFile) -> Arrays:
+    return {
+        Path(name).stem: np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
+        for name in archive.namelist()
+        if name.endswith(".npy")
+    }
 
 
 def _decode(name: str, data: Any, arrays: Arrays, custom_objects: Mapping[str, Any]) -> Any:

@@ -1,58 +1,60 @@
 """Checks of what a checkpoint holds besides settings. A file can say anything."""
 
-import math
+import inspect
 import threading
-from collections import deque
+import types
+import typing
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
 
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.history import History
-from rlnotes_envs import FiniteMDP
+from rlnotes_agents.common.checkpoint.declarations import declared
 from rlnotes_envs.checks import number, whole_number
 
-# Each whole number, with its least value.
-_COUNTS = {
-    **dict.fromkeys(
-        ("num_timesteps", "_episode_num", "_n_updates", "_n_calls", "_rollout_steps", "verbose"), 0
-    ),
-    **dict.fromkeys(("_rollout_episodes", "_fixed_seed", "seed"), 0),
-    **dict.fromkeys(("n_envs", "_stats_window_size", "_time_limit"), 1),
-}
-_MAY_BE_NONE = ("seed", "_time_limit")
-_KINDS: dict[str, Any] = {
-    "history": History,
-    "observation_space": spaces.Space,
-    "action_space": spaces.Space,
-    "policy_kwargs": dict,
-    "tensorboard_log": str | None,
-    "ep_info_buffer": deque | None,
-    "ep_success_buffer": deque | None,
-    "_generator": np.random.Generator,
-    "_predict_generator": np.random.Generator,
-    "_game_name": str | None,
-    "_mask_table": np.ndarray | None,
-    "mdp": FiniteMDP | None,
-    "mean_reward": float | int,
-}
 # A policy makes some layers twice, or makes one and replaces it.
 WEIGHTS_BUILT_PER_SAVED, SPARE_WEIGHTS = 4, 10_000_000
 
 
-def check_state(attributes: Mapping[str, Any]) -> None:
-    for name, value in attributes.items():
-        if name in _COUNTS and not (value is None and name in _MAY_BE_NONE):
-            if not isinstance(value, int):
-                raise TypeError(f"{name} must be a whole number, not {value!r:.80}")
-            whole_number(name, value, _COUNTS[name], math.inf if name == "seed" else 2 * UNLIMITED)
-        elif not isinstance(value, _KINDS.get(name, object)):
-            raise TypeError(f"{name} cannot be {value!r:.80}")
+def check_state(agent_class: type, attributes: Mapping[str, Any]) -> None:
+    """A declared attribute must be what its annotation says. An `int` is a count."""
+    annotations: dict[str, Any] = {}
+    for ancestor in reversed(agent_class.__mro__):
+        annotations |= inspect.get_annotations(ancestor)
+    for name in [*declared(agent_class, "saved_attributes"), *declared(agent_class, "learned_attributes")]:
+        if name in attributes and name in annotations:
+            kinds, value = _classes_in(annotations[name]), attributes[name]
+            if not isinstance(value, (*kinds, int) if float in kinds else kinds):
+                raise TypeError(f"{name} cannot be {value!r:.80}")
+            if int in kinds and isinstance(value, int):
+                whole_number(name, value, 0, 2 * UNLIMITED)
     number("The progress remaining", attributes.get("_current_progress_remaining", 1), 0, 1)
+    for name in ("n_envs", "_stats_window_size"):
+        whole_number(name, attributes.get(name, 1), 1)
+    if attributes.get("seed") is not None:
+        whole_number("seed", attributes["seed"])
+
+
+def _classes_in(annotation: Any) -> tuple[type, ...]:
+    origin = typing.get_origin(annotation) or annotation
+    if origin in (types.UnionType, typing.Union):
+        return tuple(kind for member in typing.get_args(annotation) for kind in _classes_in(member))
+    # A checkpoint keeps a named tuple as a plain one.
+    if isinstance(origin, type) and issubclass(origin, tuple):
+        return (tuple,)
+    return (origin,) if isinstance(origin, type) and origin is not Any else (object,)
+
+
+def check_learned_fit(given: Mapping[str, Any], own: Mapping[str, Any]) -> None:
+    for name, value in own.items():
+        if name in given and isinstance(value, np.ndarray) and np.shape(given[name]) != value.shape:
+            raise ValueError(
+                f"These parameters do not fit: {name} is shaped {np.shape(given[name])} there, and "
+                f"{value.shape} in this agent. Nothing was changed."
+            )
 
 
 def check_weights_fit(given: Mapping[str, Any], own: Mapping[str, Any], must_be_all: bool) -> None:
