@@ -1,6 +1,10 @@
 """Step a VecEnv as so many Gymnasium environments, each with its true last observation and its masks."""
 
-from collections.abc import Callable, Sequence
+import copy
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol
 
@@ -8,62 +12,86 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecEnvWrapper
 
 from rlnotes_agents.common.envs.models import Env, inner_envs, is_plain_vec_env, layers
 from rlnotes_agents.common.envs.stand_ins import TIME_LIMIT
 from rlnotes_envs.masks import OffersMasks
 
 Info = dict[str, Any]
+StepResult = tuple[Any, Any, bool, bool, Info]
+MASK = "action_mask"
 _WHOLE_NUMBERS = (int, np.integer)
+_OLD_STEP = re.compile(r"values to unpack \(expected 5, got 4\)")
+_OLD_RESET = re.compile(r"reset\(\) got an unexpected keyword|to unpack \(expected 2|cannot unpack non-iter")
 
 
-class Lane(Protocol):
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, Info]: ...
+class SubEnvironment(Protocol):
+    @property
+    def step(self) -> Callable[[Any], StepResult]: ...
     def reset(self) -> tuple[Any, Info]: ...
 
 
 class VecEnvStepper:
-    """Call `send` with all the actions. Then `step` each of `envs`, and `reset` those whose episode stopped.
+    """Call `send` with all the actions. Then `step` each of `envs`, and `reset` those that are done.
 
     A DummyVecEnv's environments are stepped directly, because its deep copies of each observation and
-    info take longer than a small task's step.
+    info take longer than a small task's step. So an environment's next `step` or `reset` may overwrite the
+    observation, the info and the mask that it gave: copy what must last.
     """
 
     def __init__(self, venv: VecEnv) -> None:
         self.venv = venv
         self.are_direct = is_plain_vec_env(venv)
-        self.envs: Sequence[Lane] = (
-            inner_envs(venv) if self.are_direct else [_Replay() for _ in range(venv.num_envs)]
+        self._innermost = None if self.are_direct else _Innermost(venv.unwrapped)
+        self._replayed = [_ReplayedEnv() for _ in range(venv.num_envs)]
+        self.envs: Sequence[SubEnvironment] = (
+            [_DirectEnv(venv, index) for index in range(venv.num_envs)] if self.are_direct else self._replayed
         )
         self._mask_methods = self._find_mask_methods()
         self._fetched_masks: list[Any] | None = None
 
     def reset(self) -> list[tuple[Any, Info]]:
-        observations = self.venv.reset()
-        self._fetched_masks = None
-        return list(zip(unbatched(observations), self.venv.unwrapped.reset_infos, strict=True))
+        with _old_api_explained(_OLD_RESET):
+            observations = self._through_wrappers("reset")
+        self._fetched_masks, infos = None, self.venv.unwrapped.reset_infos
+        if not all(isinstance(info, dict) for info in infos):
+            raise _old_api_error("reset() returned no info")
+        if self.are_direct:
+            _copy_masks_to_infos(self.venv.observation_space, observations, infos)
+        firsts = list(zip(unbatched(copy.deepcopy(observations)), infos, strict=True))
+        for env, first in zip(self._replayed, firsts, strict=True):
+            env.first = first
+        return firsts
 
     def send(self, actions: Sequence[Any] | NDArray[Any]) -> None:
         if self.are_direct:
             return
-        observations, rewards, dones, infos = self.venv.step(np.array(actions))
+        with _old_api_explained(_OLD_STEP):
+            observations, rewards, dones, infos = self._through_wrappers("step", np.array(actions))
         self._fetched_masks = None
-        firsts = self.venv.unwrapped.reset_infos
-        results = zip(unbatched(observations), rewards.tolist(), dones.tolist(), infos, firsts, strict=True)
-        for lane, result in zip(self.envs, results, strict=True):
-            lane.result = result  # type: ignore[attr-defined]
+        rows, reset_infos = unbatched(copy.deepcopy(observations)), self.venv.unwrapped.reset_infos
+        results = zip(rows, rewards.tolist(), dones.tolist(), infos, reset_infos, strict=True)
+        for env, result in zip(self._replayed, results, strict=True):
+            env.take(*result)
 
-    def mask(self, lane: int, info: Info, stopped: bool = False) -> ArrayLike | None:
+    def mask(self, index: int, info: Info, done: bool = False) -> ArrayLike | None:
         """The legal actions that go with this info, if the environment tells them.
 
-        A wrapper's `action_masks()` comes first, then `info["action_mask"]`, then the environment's method.
+        A wrapper's `action_masks()` comes first. Then come `info["action_mask"]`, `obs["action_mask"]` and
+        the environment's own `action_masks()`.
         """
-        method, overrules_info = self._mask_methods[lane]
-        if method is None or (not overrules_info and "action_mask" in info):
-            return info.get("action_mask")
-        # Another VecEnv has begun the next episode already.
-        return None if stopped and not self.are_direct else method()
+        method, overrules_info = self._mask_methods[index]
+        if method is None or (not overrules_info and MASK in info):
+            return info.get(MASK)
+        # A VecEnv that is not stepped directly has begun the next episode already.
+        return info.get(MASK) if done and not self.are_direct else method()
+
+    def _through_wrappers(self, method: str, *arguments: Any) -> Any:
+        if self._innermost is None:
+            return getattr(self.venv, method)(*arguments)
+        with self._innermost.inserted(self.venv) as outermost:
+            return getattr(outermost, method)(*arguments)
 
     def _find_mask_methods(self) -> list[tuple[Callable[[], ArrayLike] | None, bool]]:
         """For each environment, its `action_masks` if it has one, and whether that is a wrapper's."""
@@ -72,12 +100,160 @@ class VecEnvStepper:
         if not self.venv.has_attr("action_masks"):
             return [(None, False)] * self.venv.num_envs
         wrapped = self.venv.env_is_wrapped(OffersMasks)  # type: ignore[arg-type]
-        return [(partial(self._fetch_mask, lane), flag) for lane, flag in enumerate(wrapped)]
+        return [(partial(self._fetch_mask, index), flag) for index, flag in enumerate(wrapped)]
 
-    def _fetch_mask(self, lane: int) -> Any:
+    def _fetch_mask(self, index: int) -> Any:
         if self._fetched_masks is None:
             self._fetched_masks = self.venv.env_method("action_masks")
-        return self._fetched_masks[lane]
+        return self._fetched_masks[index]
+
+
+class _DirectEnv:
+    """One of a DummyVecEnv's environments. After the first step, `step` is the environment's own."""
+
+    def __init__(self, venv: Any, index: int) -> None:
+        self._venv, self._index, self._env = venv, index, venv.envs[index]
+        self._observes_masks = observes_masks(venv.observation_space)
+        self.step: Callable[[Any], StepResult] = self._checked_step
+
+    def reset(self) -> tuple[Any, Info]:
+        observation, info = self._env.reset()
+        if self._observes_masks:
+            info = {MASK: observation[MASK], **info}
+        self._venv.reset_infos[self._index] = info
+        return observation, info
+
+    def _checked_step(self, action: Any) -> StepResult:
+        self.step = self._step_with_mask if self._observes_masks else self._env.step
+        with _old_api_explained(_OLD_STEP):
+            observation, reward, terminated, truncated, info = self.step(action)
+        return observation, reward, terminated, truncated, info
+
+    def _step_with_mask(self, action: Any) -> StepResult:
+        observation, reward, terminated, truncated, info = self._env.step(action)
+        return observation, reward, terminated, truncated, {MASK: observation[MASK], **info}
+
+
+class _ReplayedEnv:
+    """One environment's share of a VecEnv's step."""
+
+    first: tuple[Any, Info] | None = None
+    """The observation to act on next, with the info of the latest reset."""
+
+    def take(self, observation: Any, reward: float, done: bool, info: Info, reset_info: Info) -> None:
+        truncated = done and bool(info.get("TimeLimit.truncated"))
+        last = info.get("terminal_observation") if done else observation
+        if last is None:
+            last = self.first[0] if self.first else observation
+            if truncated:
+                warnings.warn(
+                    'This VecEnv reports a time limit without info["terminal_observation"]. '
+                    "The observation before it stands in.",
+                    stacklevel=1,
+                )
+        self._result, self.first = (
+            (last, reward, done and not truncated, truncated, info),
+            (observation, reset_info),
+        )
+
+    def step(self, action: Any) -> StepResult:
+        return self._result
+
+    def reset(self) -> tuple[Any, Info]:
+        assert self.first is not None
+        return self.first
+
+
+class _Innermost(VecEnvWrapper):
+    """Goes under a user's VecEnv wrappers for the length of a call, to keep what they could not get back.
+
+    SB3's two VecEnvs reset an environment before they copy its last observation and info, and so lose
+    those that it changes in place. This steps them as they do, but copies first.
+    """
+
+    def __init__(self, venv: VecEnv) -> None:
+        super().__init__(venv)
+        self._kind = next((kind for kind in (DummyVecEnv, SubprocVecEnv) if _steps_as(venv, kind)), None)
+        self._has_mask_method = self._kind is not None and venv.has_attr("action_masks")
+
+    @contextmanager
+    def inserted(self, outermost: VecEnv) -> Iterator[VecEnv]:
+        """Gives the VecEnv to call."""
+        if outermost is self.venv:
+            yield self
+            return
+        above: Any = outermost
+        while above.venv is not self.venv:
+            above = above.venv
+        above.venv = self
+        try:
+            yield outermost
+        finally:
+            above.venv = self.venv
+
+    def reset(self) -> Any:
+        observations = self.venv.reset()
+        self.venv.reset_infos = list(self.venv.reset_infos)
+        _copy_masks_to_infos(self.observation_space, observations, self.venv.reset_infos)
+        return observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> Any:
+        result = self._step_and_reset() if self._kind else self.venv.step(self._actions)
+        observations, rewards, dones, infos = result
+        if observes_masks(self.observation_space):
+            infos, reset_infos = list(infos), list(self.venv.reset_infos)
+            for index, observation in enumerate(unbatched(observations)):
+                last = infos[index].get("terminal_observation", observation) if dones[index] else observation
+                infos[index] = {MASK: last[MASK], **infos[index]}
+                if dones[index]:
+                    reset_infos[index] = {MASK: observation[MASK], **reset_infos[index]}
+            self.venv.reset_infos = reset_infos
+        return observations, rewards, dones, infos
+
+    def _step_and_reset(self) -> Any:
+        venv, results = self.venv, self._step_each()
+        observations, rewards, dones, infos = [], [], [], []
+        for index, (observation, reward, terminated, truncated, info) in enumerate(results):
+            info["TimeLimit.truncated"] = truncated and not terminated
+            if terminated or truncated:
+                info["terminal_observation"] = observation
+            if self._has_mask_method and info["TimeLimit.truncated"]:
+                is_overruled = venv.env_is_wrapped(OffersMasks, index)[0]  # type: ignore[arg-type]
+                if is_overruled or not (MASK in info or observes_masks(self.observation_space)):
+                    info[MASK] = np.array(venv.env_method("action_masks", indices=index)[0])
+            observations.append(observation)
+            rewards.append(reward)
+            dones.append(terminated or truncated)
+            infos.append(info)
+        if ended := [index for index, done in enumerate(dones) if done]:
+            venv.reset_infos = list(venv.reset_infos)
+            for index, first in zip(ended, venv.env_method("reset", indices=ended), strict=True):
+                observations[index], venv.reset_infos[index] = first
+        reward_type = np.float32 if self._kind is DummyVecEnv else np.float64
+        rewards_array = np.array(rewards, reward_type).reshape(len(rewards))
+        return batched(self.observation_space, observations), rewards_array, np.array(dones, np.bool_), infos
+
+    def _step_each(self) -> list[StepResult]:
+        venv: Any = self.venv
+        if self._kind is DummyVecEnv:
+            return [_copied(env.step(action)) for env, action in zip(venv.envs, self._actions, strict=True)]
+        # What `env_method` sends, which cannot give each worker an argument of its own.
+        for remote, action in zip(venv.remotes, self._actions, strict=True):
+            remote.send(("env_method", ("step", (action,), {})))
+        return [remote.recv() for remote in venv.remotes]
+
+
+def _copied(result: StepResult) -> StepResult:
+    observation, reward, terminated, truncated, info = result
+    return copy.deepcopy(observation), reward, terminated, truncated, copy.deepcopy(info)
+
+
+def _steps_as(venv: VecEnv, kind: type[VecEnv]) -> bool:
+    names = ("step", "step_async", "step_wait")
+    return all(getattr(getattr(venv, name), "__func__", None) is getattr(kind, name) for name in names)
 
 
 def _mask_method(env: Env) -> tuple[Callable[[], ArrayLike] | None, bool]:
@@ -87,25 +263,38 @@ def _mask_method(env: Env) -> tuple[Callable[[], ArrayLike] | None, bool]:
     return None, False
 
 
-class _Replay:
-    """One environment's share of a VecEnv's step."""
+def observes_masks(space: spaces.Space[Any]) -> bool:
+    """Whether the legal actions are in `obs["action_mask"]`, as PettingZoo has them."""
+    return isinstance(space, spaces.Dict) and MASK in space.spaces
 
-    result: tuple[Any, float, bool, Info, Info]
 
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, Info]:
-        observation, reward, done, info, _ = self.result
-        if not done:
-            return observation, reward, False, False, info
-        truncated = bool(info.get("TimeLimit.truncated"))
-        return info["terminal_observation"], reward, not truncated, truncated, info
+def _copy_masks_to_infos(space: spaces.Space[Any], observations: Any, infos: list[Info]) -> None:
+    if observes_masks(space):
+        infos[:] = [{MASK: mask, **info} for mask, info in zip(observations[MASK], infos, strict=True)]
 
-    def reset(self) -> tuple[Any, Info]:
-        return self.result[0], self.result[4]
+
+@contextmanager
+def _old_api_explained(symptom: re.Pattern[str]) -> Iterator[None]:
+    """The first wrapper to unpack the result fails, so only its message shows the cause."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if symptom.search(str(error)):
+            raise _old_api_error(str(error)) from error
+        raise
+
+
+def _old_api_error(symptom: str) -> TypeError:
+    return TypeError(
+        f"The environment seems to be written for the old Gym API ({symptom}). step() must return five "
+        "values, (obs, reward, terminated, truncated, info), and not the old four. "
+        "reset(seed=None, options=None) must return (obs, info)."
+    )
 
 
 def unbatched(observations: Any) -> Any:
     if isinstance(observations, tuple):
-        return zip(*observations, strict=True)
+        return zip(*map(unbatched, observations), strict=True)
     if isinstance(observations, dict):
         return (dict(zip(observations, row, strict=True)) for row in unbatched(tuple(observations.values())))
     return observations
