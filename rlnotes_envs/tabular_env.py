@@ -41,7 +41,9 @@ class TabularEnv(DrawnEnv[int]):
 
     def __init__(self, mdp: FiniteMDP, render_mode: str | None = None) -> None:
         if not isinstance(mdp, FiniteMDP):
-            raise TypeError(f"Expected a FiniteMDP, not a {type(mdp).__name__}. Build one with from_table().")
+            raise TypeError(
+                f"Expected a FiniteMDP, not a {type(mdp).__name__}. See from_table() and from_arrays()."
+            )
         super().__init__(type(self).__name__, render_mode)
         self.mdp = mdp
         self.observation_space = gym.spaces.Discrete(mdp.n_observations)  # type: ignore[assignment]

@@ -46,6 +46,8 @@ def from_table(
         unused = min(set(range(len(actions) + 1)) - actions)
         raise ValueError(f"No state has action {unused}. Number the actions from 0, with no gap.")
 
+    if (allowed := np.asarray(legal)).dtype.kind not in "biuf":
+        raise TypeError(f"legal must be True or False for each state and action, not {legal!r}.")
     listed = np.zeros((len(rows), len(actions)), dtype=np.bool_)
     listed[tuple(zip(*given, strict=True))] = True
     ends = np.asarray(~listed.any(axis=1))
@@ -64,7 +66,7 @@ def from_table(
         rewards,
         np.where(np.isin(next_states, np.flatnonzero(ends)), True, terminated),
         start=start,
-        legal=(listed | ends[:, None]) & np.asarray(legal, dtype=np.bool_),
+        legal=(listed | ends[:, None]) & (allowed != 0),
         reward_noise=reward_noise,
         observations=observations,
     )
@@ -81,6 +83,8 @@ def to_table(mdp: FiniteMDP) -> dict[int, dict[int, list[Outcome]]]:
 def _numbered(entries: object, owner: str, noun: str) -> Mapping[int, Any]:
     if isinstance(entries, list | tuple):
         return dict(enumerate(entries))
+    if isinstance(entries, np.ndarray):
+        raise TypeError(f"{owner} is an array. For a matrix of probabilities, use from_arrays(P, R).")
     if not isinstance(entries, Mapping):
         raise TypeError(f"{owner} must be a dict or a list with an entry per {noun}, not {entries!r}.")
     for key in entries:
