@@ -7,7 +7,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from rlnotes_envs.checks import one_of, whole_number
-from rlnotes_envs.grid_model import COMPASS, Move, Rewards, grid_model
+from rlnotes_envs.grid_model import COMPASS, NO_NUMBERS, Move, Rewards, grid_model
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tabular_env import Painter, TabularEnv
 
@@ -37,8 +37,13 @@ class GridEnv(TabularEnv):
         mdp: FiniteMDP | None = None,
     ) -> None:
         self.rows, self.moves, self.is_editable = tuple(rows), tuple(moves), mdp is None
-        self._physics = (self.moves, rewards, slip, tuple(wind))
-        super().__init__(mdp or _shared_model(self.rows, *self._physics), render_mode)
+        self._rewards, self._slip, self._wind = rewards, slip, tuple(wind)
+        super().__init__(mdp or _shared_model(self.rows, self.moves, rewards, slip, self._wind), render_mode)
+
+    @property
+    def numbers(self) -> dict[int, float]:
+        """The reward of each state that the map gives as a number. In `rows` it is a goal or a pit."""
+        return dict(self._rewards.numbered)
 
     def letter_at(self, state: int) -> str:
         row, column = divmod(state, len(self.rows[0]))
@@ -53,19 +58,21 @@ class GridEnv(TabularEnv):
             self.rows[row][:column] + one_of("letter", letter, tuple(".#XCG")) + self.rows[row][column + 1 :]
         )
         self.rows = (*self.rows[:row], line, *self.rows[row + 1 :])
-        self.mdp = grid_model(self.rows, *self._physics)
+        numbered = tuple(each for each in self._rewards.numbered if each[0] != state)
+        self._rewards = self._rewards._replace(numbered=numbered)
+        self.mdp = grid_model(self.rows, self.moves, self._rewards, self._slip, self._wind)
         for drawn in ("_painter", "P"):
             vars(self).pop(drawn, None)
 
     def _new_painter(self) -> Painter:
         from rlnotes_envs.rendering.grid import GridPainter
 
-        return GridPainter(self.rows)
+        return GridPainter(self.rows, self.numbers)
 
     def _as_text(self) -> str:
         cells = list("".join(self.rows))
         cells[self.state] = "@"
-        return grid_text(cells, len(self.rows[0])) + "\n"
+        return grid_text(cells, len(self.rows[0]), self.numbers) + "\n"
 
 
 def _shared_model(*description: Any) -> FiniteMDP:
@@ -77,7 +84,14 @@ def _shared_model(*description: Any) -> FiniteMDP:
     return mdp
 
 
-def grid_text(cells: Iterable[str], width: int) -> str:
-    """A character per cell, laid out in rows."""
-    line = " ".join(cells)
-    return "\n".join(line[start : start + 2 * width - 1] for start in range(0, len(line), 2 * width))
+def grid_text(cells: Iterable[str], width: int, numbers: Mapping[int, float] = NO_NUMBERS) -> str:
+    """A character per cell, laid out in rows. A goal or a pit with a number shows that."""
+    texts = list(cells)
+    if numbers:
+        sizes = [1] * width
+        for state, number in numbers.items():
+            text = f"{number:.10g}"
+            sizes[state % width] = max(sizes[state % width], len(text))
+            texts[state] = text if texts[state] in ("G", "X") else texts[state]
+        texts = [text.rjust(sizes[state % width]) for state, text in enumerate(texts)]
+    return "\n".join(" ".join(texts[first : first + width]) for first in range(0, len(texts), width))

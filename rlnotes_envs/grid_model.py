@@ -1,6 +1,7 @@
 """The rules that grid tasks share, as a FiniteMDP."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from rlnotes_envs.mdp import FiniteMDP
 
 MAX_OUTCOMES = 50_000_000
+NO_NUMBERS: Mapping[int, float] = MappingProxyType({})
 
 
 class Move(NamedTuple):
@@ -33,6 +35,8 @@ class Grid(NamedTuple):
     rows: tuple[str, ...]
     moves: tuple[Move, ...]
     notes: Mapping[int, str]
+    numbers: Mapping[int, float] = NO_NUMBERS
+    """The goals and pits that are drawn as what they pay."""
 
 
 class Rewards(NamedTuple):
@@ -42,6 +46,10 @@ class Rewards(NamedTuple):
     goal: float = 1.0
     pit: float = -1.0
     cliff: float = -100.0
+    numbered: tuple[tuple[int, float], ...] = ()
+    """The goals and pits with a reward of their own, as (state, reward)."""
+    on_exit: bool = False
+    """Entering a goal or a pit is a step like any other. One more step pays its reward, and ends."""
 
 
 def grid_model(
@@ -70,14 +78,21 @@ def grid_model(
             target = to_row.clip(0, height - 1) * width + to_column.clip(0, width - 1)
             landings[:, action, slot] = np.where(letters[target] == b"#", cells, target)
 
-    # Nobody acts from a goal, a pit, a wall or a cliff. As in toy_text, it leads to itself and ends.
+    # As in toy_text, every action in a goal, a pit, a wall or a cliff stays there and ends.
     final = (letters != b"S") & (letters != b".")
     landings[final] = cells[final, None, None]
-    pay = np.select([letters == b"G", letters == b"X", letters == b"C"], rewards[1:], rewards.step)
-    paid = pay.astype(np.float64)[landings]
-    paid[final] = 0.0
-    falls = (letters == b"C")[landings] & ~final[:, None, None]
-    terminated = final[landings] & ~falls
+    is_goal, is_pit, is_cliff = letters == b"G", letters == b"X", letters == b"C"
+    pay = np.select(
+        [is_goal, is_pit, is_cliff], [rewards.goal, rewards.pit, rewards.cliff], float(rewards.step)
+    )
+    for state, reward in rewards.numbered:
+        pay[state] = reward
+    is_exit = (is_goal | is_pit) & rewards.on_exit
+    paid = np.where(is_exit, rewards.step, pay)[landings]
+    paid[final] = np.where(is_exit, pay, 0.0)[final, None, None]
+    terminated = (final & ~is_exit & ~is_cliff)[landings]
+    terminated[final] = True
+    falls = is_cliff[landings] & ~terminated
 
     # A fall has an outcome for each start that it may return to.
     n_falls = int(falls.sum())

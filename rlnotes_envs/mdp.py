@@ -23,7 +23,7 @@ class FiniteMDP:
     """A finite Markov decision process, which never changes once it is built.
 
     The outcomes of all state-action pairs lie end to end, pair `state * n_actions + action` at the
-    indices from `offsets[pair]` up to `offsets[pair + 1]`. To build one from nested lists, see `from_table`.
+    indices from `offsets[pair]` up to `offsets[pair + 1]`. `from_table` and `from_arrays` build one.
 
     :param outcome_counts: How many outcomes each pair has, shaped (states, actions).
     :param probabilities: Per outcome, as are `next_states`, `rewards` and `terminated`.
@@ -126,9 +126,15 @@ class FiniteMDP:
         return np.add.reduceat(per_outcome, self.offsets[:-1]).reshape(self.n_states, self.n_actions)
 
     def is_final(self, state: int) -> bool:
-        """Whether every action stays there and ends, which is how toy_text marks a goal or a hole."""
+        """Whether episodes only end there, and every action stays, as in toy_text's goals and holes."""
         own = slice(self.offsets[state * self.n_actions], self.offsets[(state + 1) * self.n_actions])
-        return bool((self.terminated[own] & (self.next_states[own] == state)).all() and not self.start[state])
+        stays = (self.terminated[own] & (self.next_states[own] == state)).all()
+        return bool(stays and not self._is_acted_from[state])
+
+    @cached_property
+    def _is_acted_from(self) -> NDArray[np.bool_]:
+        entered = self.next_states[~self.terminated & (self.probabilities > 0)]
+        return (self.start > 0) | (np.bincount(entered, minlength=self.n_states) > 0)
 
     @cached_property
     def digest(self) -> str:

@@ -1,12 +1,13 @@
 """Pictures of a grid world."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pygame
 
+from rlnotes_envs.grid_model import NO_NUMBERS
 from rlnotes_envs.rendering import Frame, markers, palette, scenery
 from rlnotes_envs.rendering.cliffs import draw_cliffs
 from rlnotes_envs.rendering.frames import as_surface
@@ -37,14 +38,17 @@ class GridPainter:
     """Paints a map of `S` start, `G` goal, `#` wall, `.` floor, `X` pit and `C` cliff.
 
     `lattice.cell(state)` is the rectangle that a state takes up in a frame.
+
+    :param numbers: The goals and pits to draw as what they pay, where the cells are large enough to read.
     """
 
-    def __init__(self, rows: Sequence[str]) -> None:
+    def __init__(self, rows: Sequence[str], numbers: Mapping[int, float] = NO_NUMBERS) -> None:
         self._letters = "".join(rows)
         if not self._letters or len(set(map(len, rows))) > 1 or not set(self._letters) <= set(GROUND_COLOURS):
             raise ValueError(f"A map needs rows of equal length over the letters {' '.join(GROUND_COLOURS)}")
         self.lattice = Lattice(len(rows), len(rows[0]))
         self._roomy = self.lattice.cell_size >= SMALLEST_ROOMY_CELL
+        self._numbers = numbers if self.lattice.detailed else NO_NUMBERS
         self.background = self._draw_map()
         self._agents = {letter: self._draw_agent(letter) for letter in GROUND_COLOURS}
         self._step_across = _trail_step(self.lattice.cell_size)
@@ -55,7 +59,8 @@ class GridPainter:
         frame = self.background.copy()
         surface = as_surface(frame)
         self._draw_trail(surface, [*trail, state])
-        agent, offset = self._agents[self._letters[state]]
+        letter = self._letters[state]
+        agent, offset = self._draw_on_number(state) if state in self._numbers else self._agents[letter]
         stamp(surface, agent, self.lattice.cell(state).move(offset).center)
         return frame
 
@@ -72,6 +77,7 @@ class GridPainter:
         else:
             markers.stamp_badges(surface, lattice, markers.start_badge, codes == ord("S"))
             markers.stamp_badges(surface, lattice, markers.goal_badge, codes == ord("G"))
+        stamp_numbers(surface, self._numbers, lattice.cell)
         return frame
 
     def _layers(self, letter: str) -> list[Drawing]:
@@ -104,6 +110,14 @@ class GridPainter:
             figure = plate
         return figure, pygame.Vector2(offset) * size
 
+    def _draw_on_number(self, state: int) -> tuple[pygame.Surface, pygame.Vector2]:
+        """The number moves up, to stay in view above the robot."""
+        number, size = self._numbers[state], self.lattice.cell_size
+        plate = sprite(size, partial(scenery.numbered, number, above_robot=True))
+        figure = sprite(round(0.62 * size), partial(robot, mood="fallen" if number < 0 else "cheering"))
+        stamp(plate, figure, (size / 2, 0.64 * size))
+        return plate, pygame.Vector2()
+
     def _draw_trail(self, surface: pygame.Surface, path: Sequence[int]) -> None:
         for before, after in set(pairwise(path)):
             first, second = self.lattice.cell(before), self.lattice.cell(after)
@@ -115,6 +129,17 @@ class GridPainter:
             if self._letters[state] != ".":
                 cell = self.lattice.cell(state)
                 surface.blit(as_surface(self.background), cell, cell)
+
+
+def stamp_numbers(
+    surface: pygame.Surface, numbers: Mapping[int, float], cell_of: Callable[[int], pygame.Rect]
+) -> None:
+    size = cell_of(0).width
+    tiles = {
+        each: sprite(size, scenery.floor, partial(scenery.numbered, each)) for each in set(numbers.values())
+    }
+    for state, number in numbers.items():
+        stamp(surface, tiles[number], cell_of(state).center)
 
 
 def _trail_step(length: int) -> pygame.Surface:

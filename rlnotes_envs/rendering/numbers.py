@@ -10,6 +10,10 @@ def as_number(value: float, digits: int = 3) -> str:
     return text.replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
 
 
+def as_reward(value: float) -> str:
+    return "+" * (value > 0) + as_number(value, 4)
+
+
 def count_text(count: float) -> str:
     for size, letter in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
         if count >= size:

@@ -3,6 +3,7 @@
 import pygame
 
 from rlnotes_envs.rendering import palette
+from rlnotes_envs.rendering.numbers import as_reward
 from rlnotes_envs.rendering.palette import CHASM, DARK_GOLD, GOLD, INK, ROCK, WHITE, WOOD, mix
 from rlnotes_envs.rendering.pen import Pen, Point
 
@@ -30,6 +31,14 @@ def start(pen: Pen) -> None:
 
 def goal(pen: Pen) -> None:
     _plate(pen, DARK_GOLD, mix(GOLD, WHITE, 0.4))
+
+
+def numbered(number: float, pen: Pen, above_robot: bool = False) -> None:
+    """A plate with what the cell pays: gold for a gain, red for a loss."""
+    outline = palette.DANGER if number < 0 else DARK_GOLD if number > 0 else palette.WALL
+    _plate(pen, outline, mix(GOLD, WHITE, 0.4) if number > 0 else mix(outline, WHITE, 0.7))
+    text, size = as_reward(number), 0.36 if above_robot else 0.62
+    pen.text(INK, text, (0.5, 0.21 if above_robot else 0.5), min(size, 2 / len(text)))
 
 
 def start_word(pen: Pen) -> None:

@@ -12,7 +12,7 @@ from rlnotes_envs.grid_model import Grid, Move
 from rlnotes_envs.rendering import markers, palette, scenery
 from rlnotes_envs.rendering.canvas import say
 from rlnotes_envs.rendering.charts import RAMP
-from rlnotes_envs.rendering.grid import GROUND_COLOURS
+from rlnotes_envs.rendering.grid import GROUND_COLOURS, stamp_numbers
 from rlnotes_envs.rendering.numbers import as_number
 from rlnotes_envs.rendering.pen import Drawing, Pen, sprite, stamp
 from rlnotes_envs.rendering.robot import robot
@@ -172,6 +172,8 @@ class WedgeGrid:
                 sheet.fblits(
                     [(tile, self.cell(state).move(shift)) for state in cells], pygame.BLEND_PREMULTIPLIED
                 )
+        if size >= SMALLEST_DETAILED:
+            stamp_numbers(sheet, self.grid.numbers, lambda state: self.cell(state).move(shift))
         pygame.draw.rect(sheet, palette.MORTAR, self.area.move(shift).inflate(4, 4), 2)
         for letter, badge in (
             (("S", markers.start_badge), ("G", markers.goal_badge)) if size < SMALLEST_DETAILED else ()

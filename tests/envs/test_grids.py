@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 
-from rlnotes_agents import evaluate_exact
+from rlnotes_agents import evaluate_exact, optimal_values
+from rlnotes_envs import from_table
 from rlnotes_envs.grid_map import read_map
 from tests.helpers import CLIFF, GRID, LINE, MAZE, optimal_values_by_linear_program
 
@@ -105,6 +106,17 @@ def test_a_map_as_people_type_it(text):
         ("\n  S.\n  ?G", r"line 3, column 3: unknown letter '\?'"),
         ("S.oG", "line 1, column 3"),
         ("..\n.G", "no start"),
+        ("S..10", "column 4: in a map with numbers, put a space"),
+        ("S . 1e99", "too large a reward"),
+        ("S . 0,5", "column 5: unknown cell '0,5'"),
+        ("S.. .#. ..G", r"several rows on one line.*layout: \|"),
+        ("#####\n#S G#\n#####", "several cells"),
+        ("S   G", "line 1: these blanks could be cells"),
+        ("S .   G", "these blanks could be cells"),
+        ("S\t\t10", "these blanks could be cells"),
+        (["S  ", "  G"], "line 2: these blanks could be cells"),
+        ([["S", None, 1]], "row 1, cell 2: unknown cell 'None'"),
+        ([["S", 1], ["."]], "row 2, cell 2: this row has 1 cells"),
         (" \n", "is empty"),
         ("missing/map.txt", "no map file"),
         (5, "a string, a list of rows or a path"),
@@ -116,17 +128,97 @@ def test_a_bad_map_says_where_and_why(layout, message):
         read_map(layout)
 
 
-@pytest.mark.parametrize("settings", [{"slip": 1.5}, {"idle_actions": -1}, {"goal_reward": float("nan")}])
+@pytest.mark.parametrize(
+    "settings", [{"slip": 1.5}, {"idle_actions": -1}, {"reward_on": "leaving"}, {"goal_reward": float("nan")}]
+)
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         gym.make(GRID, **settings)
 
 
-@given(st.text("SG#.XCfh? \n\r\t", max_size=20))
+@given(st.text("SG#.XCfh?01- \n\r\t", max_size=20))
 def test_any_text_gives_a_task_or_a_clear_error(text):
     try:
         rows = read_map(text)
     except ValueError as error:
         assert str(error).startswith("The map")  # noqa: PT017 - either result is right
     else:
-        assert gym.make(GRID, layout=text, slip=0.2).observation_space.n == len(rows) * len(rows[0])
+        assert read_map(rows) == rows
+        n_cells = len(" ".join(rows).split() if set(text) & set("01") else "".join(rows))
+        assert gym.make(GRID, layout=text, slip=0.2).observation_space.n == n_cells
+
+
+BOOK = ". . . 1\n. # . -1\nS . . ."
+
+
+@pytest.mark.parametrize(
+    ("layout", "settings", "gamma", "expected"),
+    [
+        ("1 S . . 10", {}, 0.9, [8.1, 9, 10]),
+        ("1 S . . 10", {}, 0.3, [1, 3, 10]),
+        (
+            BOOK,
+            {"reward_on": "exit", "step_reward": -0.04, "slip": 0.2},
+            1,
+            [0.8116, 0.8678, 0.9178, 0.7616, 0.6603, 0.7053, 0.6553, 0.6114, 0.3879],
+        ),
+        (
+            BOOK,
+            {"reward_on": "exit", "slip": 0.2},
+            0.9,
+            [0.6450, 0.7444, 0.8478, 0.5663, 0.5719, 0.4907, 0.4308, 0.4755, 0.2773],
+        ),
+    ],
+)
+def test_the_values_of_maps_with_numbers(layout, settings, gamma, expected):
+    env = gym.make(GRID, layout=layout, **settings).unwrapped
+    floor = [letter in "S." for letter in "".join(env.rows)]
+    assert optimal_values(env, gamma)[floor] == pytest.approx(expected, abs=5e-5)
+
+
+@pytest.mark.parametrize(("cell", "reward"), [("7", 7), ("0", 0), ("G", 1), ("X", -1)])
+def test_on_exit_one_more_step_pays_and_ends(cell, reward):
+    env = gym.make(GRID, layout=f"S {cell}", step_reward=-2, reward_on="exit")
+    env.reset()
+    assert env.step(1)[:3] == (1, -2, False)
+    assert not env.unwrapped.mdp.is_final(1)
+    assert env.step(3)[:3] == (1, reward, True)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "  .    .   .   +1\n  .    #   .   −1.0\n  s    .   .    .",
+        BOOK.replace(" ", "\t"),
+        BOOK.splitlines(),
+        [[" ", " ", " ", 1], ["", "#", " ", -1.0], ["S", ".", " ", " "]],
+        np.array([[" ", " ", " ", 1], [" ", "#", " ", -1], ["S", " ", " ", " "]]),
+    ],
+)
+def test_a_map_with_numbers_as_people_type_it(layout):
+    env = gym.make(GRID, layout=layout, render_mode="ansi")
+    env.reset()
+    assert env.render() == ". . .  1\n. # . -1\n@ . .  .\n"
+    assert env.unwrapped.mdp.same_as(gym.make(GRID, layout=BOOK).unwrapped.mdp)
+
+
+def test_a_blank_in_a_list_of_cells_is_floor():
+    assert read_map([["S", " ", "G"]]) == ["S.G"]
+    assert read_map([[" ", " "], ["S", " "]]) == ["..", "S."]
+
+
+def test_a_number_is_drawn_until_its_cell_is_changed():
+    five, six, goal = (
+        gym.make(GRID, layout=f"S {cell}", render_mode="rgb_array").unwrapped for cell in "56G"
+    )
+    assert not np.array_equal(five.render(), six.render())
+    five.set_cell(1, "G")
+    assert np.array_equal(five.render(), goal.render())
+    assert five.mdp.same_as(goal.mdp)
+
+
+def test_text_is_no_boolean():
+    with pytest.raises(TypeError, match="king_moves must be True or False, not 'no'"):
+        gym.make("rlnotes/WindyGrid-v0", king_moves="no")
+    with pytest.raises(TypeError, match="legal must be True or False"):
+        from_table([[[(1, 0, 0, True)]]], legal="no")
