@@ -1,11 +1,14 @@
 """Gymnasium ids for our tasks and for the user's own."""
 
+from typing import Any
+
 import gymnasium as gym
 from gymnasium.envs.registration import WrapperSpec
 from numpy.typing import ArrayLike
 
 from rlnotes_envs.checks import whole_number
-from rlnotes_envs.games import ConnectFour, Game, TicTacToe
+from rlnotes_envs.games import BoardGame, ConnectFour, Game, Kalah, Othello, TicTacToe, as_rules
+from rlnotes_envs.games.rules import MOST_MOVES
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.transition_table import Table, from_table
 
@@ -33,7 +36,7 @@ def register_our_tasks() -> None:
     gym.register(
         "rlnotes/GridWorld-v0", "rlnotes_envs.tasks.grid_world:GridWorld", additional_wrappers=(limit,)
     )
-    for game in (TicTacToe, ConnectFour):
+    for game in (TicTacToe, ConnectFour, Othello, Kalah):
         register_game(f"rlnotes/{game.__name__}-v0", game)
 
 
@@ -56,13 +59,20 @@ def register_task(
     )
 
 
-def register_game(env_id: str, game: type[Game]) -> None:
-    """Let `gym.make(env_id)` make a game of your own, with `opponent=` and `plays=`."""
-    if not (isinstance(game, type) and issubclass(game, Game)):
-        raise TypeError(f"Expected a subclass of Game, not {game!r}.")
+def register_game(env_id: str, game: Any) -> None:
+    """Let `gym.make(env_id)` make a game of your own, with `opponent=`, `plays=` and the game's settings.
+
+    :param game: A `Game`, a `BoardGame`, an OpenSpiel game, or a function that makes a PettingZoo one.
+    """
+    if isinstance(game, type) and issubclass(game, BoardGame):
+        has_settings = game.__init__ is not BoardGame.__init__
+    else:
+        game = game if isinstance(game, type) and issubclass(game, Game) else as_rules(game)
+        has_settings = isinstance(game, BoardGame)
     gym.register(
         env_id,
         "rlnotes_envs.games.game_env:GameEnv",
-        max_episode_steps=game.longest_game,
+        # Settings may change a game's length, and the environment keeps to that by itself.
+        max_episode_steps=MOST_MOVES if has_settings else game.longest_game,
         kwargs={"game": game},
     )

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.envs.games import game_of
+from rlnotes_agents.common.envs.games import rules_of
 from rlnotes_envs.checks import number, whole_number
-from rlnotes_envs.games import DRAW, LOSS, ONGOING, WIN, Game
+from rlnotes_envs.games import DRAW, LOSS, ONGOING, WIN, Rules, as_rules
 from rlnotes_envs.games.players import Player
-from rlnotes_envs.games.positions import START, Position, after, is_legal
+from rlnotes_envs.games.playthrough import Playthrough
 from rlnotes_envs.games.trial import try_out
 
 OPENING_ATTEMPTS = 1000
@@ -41,14 +42,11 @@ def arena(
 ) -> Match:
     """Play each of `n_games` / 2 random openings twice, once with each colour. An illegal move loses.
 
-    :param game: An environment, its id, or a `Game`.
+    :param game: An environment, its id, or anything that `register_game` takes.
     :param player: As is `opponent`: an agent, a function of the board, "random" or "perfect".
     """
-    rules = (
-        game
-        if isinstance(game, type) and issubclass(game, Game)
-        else game_of(gym.make(game) if isinstance(game, str) else game)
-    )
+    game = gym.make(game) if isinstance(game, str) else game
+    rules = rules_of(game) if isinstance(game, gym.Env | VecEnv) else as_rules(game)
     if rules is None:
         raise TypeError(f"The first argument must be a game, its environment or its id, not {game!r}.")
     if (n_games := whole_number("n_games", n_games, 2)) % 2:
@@ -64,39 +62,34 @@ def arena(
     for _ in range(n_games // 2):
         opening = _opening(rules, opening_moves, for_openings)
         results += [
-            _play(rules, opening, players, for_moves),
-            -_play(rules, opening, players[::-1], for_moves),
+            _play(Playthrough(rules, for_moves, opening), players, for_moves),
+            -_play(Playthrough(rules, for_moves, opening), players[::-1], for_moves),
         ]
     score = (sum(results) / n_games + 1) / 2
     counts = (results.count(WIN), results.count(DRAW), results.count(LOSS))
     return Match(*counts, score, *_wilson_interval(score, n_games // 2, confidence))
 
 
-def _opening(game: type[Game], n_moves: int, generator: np.random.Generator) -> Position:
-    anybody = Player(game, "random")
+def _opening(rules: Rules, n_moves: int, generator: np.random.Generator) -> list[int]:
+    anybody = Player(rules, "random")
     for _ in range(OPENING_ATTEMPTS):
-        position = START
-        for _ in range(n_moves):
-            position = after(game, position, anybody.move(position, generator))
-            if game.result(*position) != ONGOING:
-                break
-        else:
-            return position
-    raise ValueError(f"A game of {game.__name__} is over within {n_moves} moves. Lower opening_moves.")
+        game = Playthrough(rules, generator)
+        while game.result_for(0) == ONGOING:
+            if game.n_moves == n_moves:
+                return game.moves
+            game.play(anybody.move(game, generator))
+    raise ValueError(f"A game of {rules.name} is over within {n_moves} moves. Lower opening_moves.")
 
 
-def _play(
-    game: type[Game], position: Position, players: tuple[Player, ...], generator: np.random.Generator
-) -> int:
+def _play(game: Playthrough, players: tuple[Player, ...], generator: np.random.Generator) -> int:
     """The result for `players[0]`, who is to move."""
-    for ply in range(game.longest_game):
-        sign, action = (-1) ** ply, players[ply % 2].move(position, generator)
-        if not is_legal(game, position, action):
-            return int(sign * LOSS)
-        position = after(game, position, action)
-        if (result := game.result(*position)) != ONGOING:
-            return int(-sign * result)
-    return DRAW
+    first = game.mover
+    while (result := game.result_for(first)) == ONGOING:
+        is_second = game.mover != first
+        if (action := game.counts_as(players[is_second].move(game, generator))) is None:
+            return WIN if is_second else LOSS
+        game.play(action)
+    return result
 
 
 def _wilson_interval(score: float, n_openings: int, confidence: float) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from rlnotes_agents.views import reading
 from rlnotes_envs.games import DRAW, ONGOING, WIN, Game
 from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_envs.games.players import Player
+from rlnotes_envs.games.playthrough import Playthrough
 from rlnotes_envs.games.positions import Position, actions_of, board_of, is_legal, mask_of, replay
 
 
@@ -28,7 +29,11 @@ class Opinion(NamedTuple):
 class Duel:
     def __init__(self, game: type[Game], opponent: Any, person_begins: bool, seed: int | None) -> None:
         self.game, self.person_begins, self._env = game, person_begins, GameEnv(game)
-        self._opponent, self._player, self.name = opponent, Player(game, opponent), _name_of(opponent)
+        self._opponent, self._player, self.name = (
+            opponent,
+            Player(self._env.rules, opponent),
+            _name_of(opponent),
+        )
         self._generator = np.random.default_rng(seed)
         self.adviser = opponent if isinstance(opponent, SearchAgent) else MCTS(env=self._env, seed=seed)
         self.moves: list[int] = []
@@ -84,7 +89,10 @@ class Duel:
             self.opinion = self._searched(f"How {self.name} chose its last move")
             action = self.opinion.action
         else:
-            action, self.opinion = self._player.move(self.position, self._generator), None
+            action, self.opinion = (
+                self._player.move(Playthrough(self._env.rules, self._generator, self.moves), self._generator),
+                None,
+            )
             if hasattr(self._opponent, "policy"):
                 values = reading.values_at(
                     self._opponent, board_of(self.game, self.position)[None], self._env

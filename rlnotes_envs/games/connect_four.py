@@ -11,7 +11,8 @@ from rlnotes_envs.games.connect_four_board import (
     STRIDE,
 )
 from rlnotes_envs.games.connect_four_features import N_FEATURES, features
-from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, Game, Symmetry, why_not_by_turns
+from rlnotes_envs.games.game import Game, why_not_by_turns
+from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, Symmetry
 
 
 def fours(stones: int, step: int) -> int:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rlnotes_envs.checks import as_action
-from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, WIN, Game
+from rlnotes_envs.games.game import Game
+from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, WIN, Rules
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Position = tuple[int, int]
@@ -63,8 +64,10 @@ def mask_of(game: type[Game], position: Position) -> NDArray[np.bool_]:
     return np.asarray(_action_values(game) & game.legal_moves(*position) != 0)
 
 
-def masks_of(game: type[Game], boards: ArrayLike) -> NDArray[np.bool_]:
+def masks_of(game: type[Game] | Rules, boards: ArrayLike) -> NDArray[np.bool_]:
     """A row for each board. Where no move is left, all actions pass."""
+    if isinstance(game, Rules):
+        return game.masks_of(boards)
     return as_mask(game, [game.legal_moves(*position) or -1 for position in positions_of(game, boards)[0]])
 
 

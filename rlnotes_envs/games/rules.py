@@ -1,15 +1,37 @@
-"""The interface for a game's rules."""
+"""The one interface through which the environment, the arena, `play` and the searches see a game."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, NamedTuple
+from __future__ import annotations
 
-from rlnotes_envs.checks import whole_number
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rlnotes_envs.checks import as_action
+
+if TYPE_CHECKING:
+    from rlnotes_envs.rendering import Frame
 
 WIN, DRAW, LOSS, ONGOING = 1, 0, -1, 2
-# A set of cells or of actions must fit a signed 64-bit integer.
-MOST_BITS = 63
+MOST_MOVES = 10_000
+CHANCE = -1
+"""The mover, where dice are to be thrown."""
+ENDINGS = {WIN: "the player to move has won", LOSS: "the player to move has lost", DRAW: "it is a draw"}
 
-GAMES: dict[str, "type[Game]"] = {}
+State = Any
+Mask = NDArray[np.bool_]
+Area = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of a board's width and height."""
+
+GAMES: dict[str, Any] = {}
+"""The games that this process knows, by their names in checkpoints."""
+
+
+def name_in_checkpoints(game: type) -> str:
+    """A user's own TicTacToe must not stand in for ours."""
+    return ("rlnotes/" if game.__module__.startswith("rlnotes_envs.") else "") + game.__name__
 
 
 class Symmetry(NamedTuple):
@@ -19,84 +41,167 @@ class Symmetry(NamedTuple):
     actions: Sequence[int]
 
 
-class Game:
-    """Two players move in turn on a board of stones, and the board alone fixes the position.
+def square_symmetries(size: int, has_pass: bool = False) -> tuple[Symmetry, ...]:
+    """The seven turns and flips of a square board whose actions are its cells, and then perhaps a pass."""
+    cells = np.arange(size * size).reshape(size, size)
+    images = [np.rot90(side, turns).ravel().tolist() for side in (cells, cells.T) for turns in range(4)]
+    return tuple(Symmetry(image, image + [size * size] * has_pass) for image in images[1:])
 
-    A position is two sets of cells, each the bits of an int: `mine`, of the player to move, and `theirs`.
-    The three rules are plain functions of ints. The environment calls them, and search agents compile them.
-    """
 
-    shape: ClassVar[tuple[int, int]]
+class Rules:
+    """A zero-sum game of turns and perfect information, for the players 0 and 1. It holds no position."""
+
+    name: str
+    key: str
+    """The name in checkpoints, with the settings."""
+    shape: tuple[int, int]
     """Rows and columns."""
-    n_actions: ClassVar[int]
-    cell_bits: ClassVar[Sequence[int]]
-    """Which bit stands for each cell, row by row from the top. By default, bit i for cell i."""
-    longest_game: ClassVar[int] = 200
-    """A search looks no more moves ahead, and an episode has no more steps."""
-    key: ClassVar[str]
-    """The name in checkpoints."""
-    pieces: ClassVar[Literal["marks", "discs"]] = "marks"
-    n_features: ClassVar[int] = 0
-    """How many numbers `features` gives a network, besides the board."""
-    symmetries: ClassVar[Sequence[Symmetry]] = ()
+    n_actions: int
+    observation_space: gym.Space[Any]
+    longest_game: int = 200
+    """After this many moves the game is a draw."""
+    pass_action: int | None = None
+    has_chance: bool = False
+    observation_fixes_state: bool = False
+    symmetries: Sequence[Symmetry] = ()
+    n_planes: int
+    n_features: int = 0
+
+    legal_moves: Callable[[State, Mask], None]
+    """(state, mask): set the legal actions' entries of a cleared mask. An unfinished game has one."""
+    play: Callable[[State, int], None]
+    """(state, action): make the move, in place. No other rule writes to a state."""
+    result: Callable[[State], int]
+    """(state): WIN, DRAW or LOSS for the player whose turn it would be, or ONGOING."""
+    planes: Callable[[State, NDArray[np.float32]], None]
+    """(state, out): fill `n_planes` boards of zeros with what the mover's network should see."""
+    random_move: Callable[[State, float], int] | None = None
+    """(state, uniform): a legal action for a rollout, found from a number in [0, 1) without a mask."""
+    sensible_moves: Callable[[State, Mask], None] | None = None
+    """(state, mask): as `legal_moves`, for only those that self-play should try."""
+    auxiliary_target: Callable[[State, NDArray[np.float32]], None] | None = None
+    """(state, out): at the end, fill a board of zeros with numbers from −1 to 1, from the mover's side."""
 
     @staticmethod
-    def legal_moves(mine: int, theirs: int) -> int:
-        """The legal actions, as bits. There must be one while the game goes on."""
+    def features(state: State, out: NDArray[np.float32]) -> None:
+        """Fill `n_features` zeros with what a network should know besides the planes."""
+
+    def start(self) -> State:
+        """A new state."""
         raise NotImplementedError
 
-    @staticmethod
-    def play(mine: int, theirs: int, action: int) -> tuple[int, int]:
-        """(mine, theirs) after my move. The caller then swaps them."""
+    def copy(self, state: State) -> State:
+        return state.copy()
+
+    def mover(self, state: State) -> int:
+        """0, 1 or CHANCE. In a finished game, the player whose result `result` gives."""
         raise NotImplementedError
 
-    @staticmethod
-    def result(mine: int, theirs: int) -> int:
-        """WIN, DRAW or LOSS for the player whose turn it would be, or ONGOING."""
+    def chance_outcomes(self, state: State) -> list[tuple[int, float]]:
+        """Where CHANCE moves: each action that `play` then takes, with its probability."""
         raise NotImplementedError
 
-    @staticmethod
-    def why_impossible(mine: int, theirs: int) -> str | None:
-        """Optional: why no game can come to this position."""
+    def observe(self, state: State, player: int) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def states_of(self, observations: ArrayLike) -> tuple[list[State], bool]:
+        """The state behind the mover's observation, or those behind a batch; and whether it was a batch."""
+        raise ValueError(f"An observation of {self.name} does not fix its position.")
+
+    def why_impossible(self, state: State) -> str | None:
+        """Why no game can come to this position."""
         return None
 
-    @staticmethod
-    def features(mine: int, theirs: int, out: Any) -> None:
-        """Optional: fill `out`, an array of `n_features` zeros, with what a network should know."""
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        # A user's own TicTacToe must not stand in for ours.
-        key = ("rlnotes/" if cls.__module__.startswith("rlnotes_envs.") else "") + cls.__name__
-        # A class that cloudpickle brings to another process is made empty, and filled afterwards.
-        if not all(name.startswith("__") for name in vars(cls)):
-            cls._check_members()
-        cls.key, GAMES[key] = key, cls
-
-    @classmethod
-    def _check_members(cls) -> None:
-        rules = [
-            name for name in ("legal_moves", "play", "result") if getattr(cls, name) is getattr(Game, name)
-        ]
-        if missing := rules + [name for name in ("shape", "n_actions") if not hasattr(cls, name)]:
-            raise TypeError(f"The game {cls.__name__} needs {' and '.join(missing)}.")
-        rows, columns = cls.shape
-        n_cells = whole_number(f"The number of {cls.__name__}'s cells", rows * columns, 1, MOST_BITS)
-        whole_number("n_actions", cls.n_actions, 1, MOST_BITS)
-        whole_number("longest_game", cls.longest_game, 1, 10_000)
-        inherited = range(n_cells) if "shape" in vars(cls) else cls.cell_bits
-        cls.cell_bits = tuple(vars(cls).get("cell_bits", inherited))
-        if len(cls.cell_bits) != n_cells or len(set(cls.cell_bits) & set(range(MOST_BITS))) != n_cells:
-            raise ValueError(
-                f"cell_bits must give each of the {n_cells} cells its own bit below {MOST_BITS}."
-            )
-
-
-def why_not_by_turns(mine: int, theirs: int) -> str | None:
-    """For games where each move adds one stone."""
-    if theirs.bit_count() - mine.bit_count() in (0, 1):
+    def repetition_key(self, state: State) -> Hashable:
+        """Unless None: what no move but a pass may bring back, such as the bytes of the board."""
         return None
-    return (
-        f"the player to move has {mine.bit_count()} stones and the other {theirs.bit_count()}. "
-        "On a board, 1 marks the player to move, whoever began"
-    )
+
+    def action_name(self, action: int) -> str:
+        """What a person sees and types."""
+        return "pass" if action == self.pass_action else str(action)
+
+    def text(self, state: State) -> str:
+        raise NotImplementedError
+
+    def picture(self, state: State, previous: State | None = None) -> Frame:
+        """:param previous: The state before the last move, which the picture marks."""
+        from rlnotes_envs.rendering.board import paint_text
+
+        return paint_text(self.text(state))
+
+    def action_area(self, state: State, action: int) -> Area | None:
+        """Where on the picture's board a click makes this move."""
+        return None
+
+    def mask(self, state: State) -> Mask:
+        mask = np.zeros(self.n_actions, np.bool_)
+        self.legal_moves(state, mask)
+        return mask
+
+    def masks_of(self, observations: ArrayLike) -> Mask:
+        """A row for each observation. Where no move is left, every action is allowed."""
+        masks = np.array([self.mask(state) for state in self.states_of(observations)[0]])
+        return np.asarray(masks | ~masks.any(axis=1, keepdims=True))
+
+    def legal_actions(self, state: State) -> list[int]:
+        actions: list[int] = self.mask(state).nonzero()[0].tolist()
+        if not actions:
+            raise ValueError(f"{self.name} has no legal move at {state}, although its result is ONGOING.")
+        return actions
+
+    def after(self, state: State, action: int) -> State:
+        following = self.copy(state)
+        self.play(following, action)
+        return following
+
+    def result_for(self, state: State, player: int) -> int:
+        result = int(self.result(state))
+        return result if result == ONGOING or self.mover(state) == player else -result
+
+    def check_playable(self, state: State) -> None:
+        if reason := self.why_impossible(state):
+            raise ValueError(f"This position is impossible: {reason}.")
+        if (result := self.result(state)) != ONGOING:
+            raise ValueError(f"This game is finished: {ENDINGS[result]}.")
+
+    def replay(self, moves: Iterable[Any]) -> list[State]:
+        """The start, and the state after each move. What the dice showed counts among the moves."""
+        states = [self.start()]
+        for number, move in enumerate(moves, 1):
+            state = states[-1]
+            if (result := self.result(state)) != ONGOING:
+                raise ValueError(f"Move {number} comes after the end of the game: {ENDINGS[result]}.")
+            if self.mover(state) == CHANCE:
+                action, legal = move, [outcome for outcome, _ in self.chance_outcomes(state)]
+            else:
+                action, legal = as_action(move, self.n_actions), self.legal_actions(state)
+            if action not in legal:
+                raise ValueError(f"Move {number}, action {action}, is illegal. Legal are {legal}.")
+            states.append(self.after(state, int(action)))
+        return states
+
+    def read_games(self, games: Iterable[Iterable[Any]]) -> list[list[tuple[State, int]]]:
+        """For each list of actions, the pairs of a state and the action taken there."""
+        try:
+            lists = [list(moves) for moves in games]
+        except TypeError:
+            raise TypeError("Expected a list of games, each a list of actions: [[3, 3, 4], ...].") from None
+        pairs = []
+        for number, moves in enumerate(lists, 1):
+            try:
+                pairs.append(list(zip(self.replay(moves), map(int, moves), strict=False)))
+            except ValueError as error:
+                raise ValueError(f"Game {number}: {error}") from None
+        return pairs
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rules) and type(other) is type(self) and other.key == self.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return self.key

@@ -1,12 +1,9 @@
-import numpy as np
-
-from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, Game, Symmetry, why_not_by_turns
+from rlnotes_envs.games.game import Game, why_not_by_turns
+from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, square_symmetries
 
 ALL_CELLS = 0b111_111_111
 TOP_ROW, LEFT_COLUMN = 0b000_000_111, 0b001_001_001
 FALLING, RISING = 0b100_010_001, 0b001_010_100
-CELLS = np.arange(9).reshape(3, 3)
-TURNS_AND_FLIPS = [np.rot90(side, turns).ravel().tolist() for side in (CELLS, CELLS.T) for turns in range(4)]
 
 
 def has_line(stones: int) -> bool:
@@ -20,7 +17,7 @@ class TicTacToe(Game):
 
     shape = (3, 3)
     n_actions = longest_game = 9
-    symmetries = tuple(Symmetry(cells, actions=cells) for cells in TURNS_AND_FLIPS[1:])
+    symmetries = square_symmetries(3)
 
     @staticmethod
     def legal_moves(mine: int, theirs: int) -> int:

@@ -9,16 +9,17 @@ from stable_baselines3.common.vec_env import VecEnv
 from rlnotes_agents.common.envs.models import (
     Env,
     UnknownTaskError,
+    certain_task,
     check_methods,
     inner_envs,
-    task_of,
     unchanged_core,
 )
+from rlnotes_envs.games import Rules
 from rlnotes_envs.games.game_env import GameEnv
-from rlnotes_envs.games.rules import GAMES, Game
+from rlnotes_envs.games.lookup import rules_with_key
 
 
-def game_of(env: Env | VecEnv) -> type[Game] | None:
+def rules_of(env: Env | VecEnv) -> Rules | None:
     """The rules that an environment plays by, or None if it is no game of ours."""
     envs = inner_envs(env)
     if not isinstance(envs[0].unwrapped, GameEnv):
@@ -27,24 +28,33 @@ def game_of(env: Env | VecEnv) -> type[Game] | None:
     for each in envs:
         core: Any = unchanged_core(each)
         check_methods(type(core), GameEnv)
-        games.add(core.game)
+        games.add(core.rules)
     if len(games) > 1:
         raise UnknownTaskError("the environments differ from one another")
     return games.pop()  # type: ignore[no-any-return]
 
 
-def game_named(name: str) -> type[Game]:
-    if name not in GAMES:
+def rules_named(key: str) -> Rules:
+    if (rules := rules_with_key(key)) is None:
         raise UnknownTaskError(
-            f"This agent plays your own game {name}. Import the module that defines it first."
+            f"This agent plays your own game {key}. Import the module that defines it first, or register it."
         )
-    return GAMES[name]
+    return rules
 
 
-def known_masks(env: Env | VecEnv) -> tuple[type[Game] | None, NDArray[np.bool_] | None]:
+def game_of(env: Env | VecEnv) -> Any:
+    return getattr(rules := rules_of(env), "game", rules)
+
+
+def game_named(key: str) -> Any:
+    return getattr(rules := rules_named(key), "game", rules)
+
+
+def known_masks(env: Env | VecEnv) -> tuple[Rules | None, NDArray[np.bool_] | None]:
     """The game whose rules give an observation's mask, or a mask for each observation, or neither."""
     try:
-        game = game_of(env)
-        return game, None if game else task_of(env).mdp.legal_by_observation
+        if rules := rules_of(env):
+            return rules if rules.observation_fixes_state else None, None
+        return None, certain_task(env).mdp.legal_by_observation
     except UnknownTaskError:
         return None, None

@@ -1,0 +1,93 @@
+"""One game as it is played: its history, the dice, and the rule against repeating a position."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from rlnotes_envs.games.rules import CHANCE, DRAW, ONGOING, Mask, Rules, State
+
+
+class Playthrough:
+    """It throws any dice by itself, so a player is always to move."""
+
+    def __init__(self, rules: Rules, generator: np.random.Generator, moves: Iterable[Any] = ()) -> None:
+        self.rules, self._generator = rules, generator
+        self.moves: list[int] = []
+        """With what the dice showed."""
+        self.states: list[State] = [rules.start()]
+        self.n_moves = 0
+        """Those of the players alone."""
+        self._seen = {rules.repetition_key(self.state)} - {None}
+        self._mask: Mask | None = None
+        if moves := list(moves):
+            for move, state in zip(moves, rules.replay(moves)[1:], strict=True):
+                if self._seen and self.repeats(int(move)):
+                    raise ValueError(f"Move {len(self.moves) + 1}, action {move}, repeats a position.")
+                self._record(int(move), state)
+        self._throw_dice()
+
+    @property
+    def state(self) -> State:
+        return self.states[-1]
+
+    @property
+    def previous(self) -> State | None:
+        return self.states[-2] if self.moves else None
+
+    @property
+    def mover(self) -> int:
+        return self.rules.mover(self.state)
+
+    @property
+    def mask(self) -> Mask:
+        """The legal actions, less those that repeat a position. Do not write to it."""
+        if self._mask is None:
+            self._mask = self.rules.mask(self.state)
+            if self._seen:
+                self._mask[
+                    [action for action in self._mask.nonzero()[0].tolist() if self.repeats(action)]
+                ] = False
+        return self._mask
+
+    def result_for(self, player: int) -> int:
+        """A game is drawn at its longest, or where every move would repeat a position."""
+        result = self.rules.result_for(self.state, player)
+        is_stuck = result == ONGOING and bool(self._seen) and not self.mask.any()
+        return DRAW if is_stuck or (result == ONGOING and self.n_moves >= self.rules.longest_game) else result
+
+    def repeats(self, action: int) -> bool:
+        rules = self.rules
+        return (
+            action != rules.pass_action
+            and rules.repetition_key(rules.after(self.state, action)) in self._seen
+        )
+
+    def counts_as(self, action: int) -> int | None:
+        """The action, if it is legal; a pass, if only the history forbids it; and otherwise None."""
+        if self.mask[action]:
+            return action
+        passing = self.rules.pass_action
+        return (
+            passing
+            if passing is not None and self.mask[passing] and self.rules.mask(self.state)[action]
+            else None
+        )
+
+    def play(self, action: int) -> None:
+        self._record(action, self.rules.after(self.state, action))
+        self._throw_dice()
+
+    def _record(self, action: int, state: State) -> None:
+        self.n_moves += self.mover != CHANCE
+        self.moves.append(action)
+        self.states.append(state)
+        self._mask = None
+        if self._seen:
+            self._seen.add(self.rules.repetition_key(state))
+
+    def _throw_dice(self) -> None:
+        while self.rules.has_chance and self.mover == CHANCE:
+            outcomes, probabilities = zip(*self.rules.chance_outcomes(self.state), strict=True)
+            outcome = int(self._generator.choice(outcomes, p=np.divide(probabilities, sum(probabilities))))
+            self._record(outcome, self.rules.after(self.state, outcome))
