@@ -10,6 +10,7 @@ from rlnotes_envs.checks import whole_number
 from rlnotes_envs.games import BoardGame, ConnectFour, Game, Kalah, Othello, TicTacToe, as_rules
 from rlnotes_envs.games.rules import MOST_MOVES
 from rlnotes_envs.mdp import FiniteMDP
+from rlnotes_envs.tasks.grid_world import DEFAULT_TIME_LIMIT
 from rlnotes_envs.transition_table import Table, from_table
 
 
@@ -34,7 +35,10 @@ def register_our_tasks() -> None:
         )
     limit = WrapperSpec("TimeLimit", "rlnotes_envs.tasks.grid_world:limit_by_map_size", kwargs={})
     gym.register(
-        "rlnotes/GridWorld-v0", "rlnotes_envs.tasks.grid_world:GridWorld", additional_wrappers=(limit,)
+        "rlnotes/GridWorld-v0",
+        "rlnotes_envs.tasks.grid_world:GridWorld",
+        max_episode_steps=DEFAULT_TIME_LIMIT,
+        additional_wrappers=(limit,),
     )
     for game in (TicTacToe, ConnectFour, Othello, Kalah):
         register_game(f"rlnotes/{game.__name__}-v0", game)
