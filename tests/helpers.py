@@ -34,7 +34,7 @@ CLIFF, MAZE, LINE, GRID = (
 )
 TIC_TAC_TOE, CONNECT_FOUR = GAME_IDS = ["rlnotes/TicTacToe-v0", "rlnotes/ConnectFour-v0"]
 OUR_IDS = sorted(env_id for env_id in gym.registry if env_id.startswith("rlnotes/"))
-TASK_IDS = [env_id for env_id in OUR_IDS if env_id not in GAME_IDS]
+TASK_IDS = [each for each in OUR_IDS if "game" not in gym.spec(each).kwargs]
 TD_AGENTS = [QLearning, Sarsa, SarsaLambda, ExpectedSarsa, DoubleQLearning, NStepSarsa, DynaQ]
 TABULAR_AGENTS = [*TD_AGENTS, MonteCarlo]
 DQN_AGENTS = [DQN, DoubleDQN, DuelingDQN, PrioritizedDQN]
