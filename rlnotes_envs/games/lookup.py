@@ -1,12 +1,14 @@
 """From a game in any of its forms, or from its name in a checkpoint, to its `Rules`."""
 
 import json
+import sys
 from typing import Any
 
 from rlnotes_envs.checks import refuse_unknown
 from rlnotes_envs.games.bitsets import BitsetRules, bitset_rules
 from rlnotes_envs.games.board_game import BoardGame
 from rlnotes_envs.games.game import Game
+from rlnotes_envs.games.open_spiel import OpenSpielRules
 from rlnotes_envs.games.rules import GAMES, Rules
 
 
@@ -23,7 +25,17 @@ def as_rules(game: Any, **settings: Any) -> Rules:
         return game
     if isinstance(game, type) and issubclass(game, Game):
         return bitset_rules(game)
-    raise TypeError(f"Expected a subclass of Game or of BoardGame, not {game!r}.")
+    # Whoever holds an OpenSpiel game has imported OpenSpiel.
+    if "pyspiel" in sys.modules and isinstance(game, sys.modules["pyspiel"].Game):
+        return OpenSpielRules(game)
+    if callable(game):
+        from rlnotes_envs.games.petting_zoo import PettingZooRules
+
+        return PettingZooRules(game)
+    raise TypeError(
+        "Expected a subclass of Game or of BoardGame, a game from pyspiel.load_game(name), or a function that "
+        f"makes a PettingZoo game, such as lambda: make(...). This is none of them: {game!r}"
+    )
 
 
 def rules_with_key(key: str) -> Rules | None:

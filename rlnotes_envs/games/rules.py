@@ -120,6 +120,10 @@ class Rules:
         """What a person sees and types."""
         return "pass" if action == self.pass_action else str(action)
 
+    def describe(self, state: State, action: int) -> str:
+        """The move in words, where its name and the board do not say what it does."""
+        return ""
+
     def text(self, state: State) -> str:
         raise NotImplementedError
 
