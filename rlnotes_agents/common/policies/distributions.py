@@ -70,3 +70,8 @@ class Gaussian:
 
 def log_softmax(logits: Tensor, legal: Tensor | None) -> Tensor:
     return (logits if legal is None else logits.where(legal, _FORBIDDEN)).log_softmax(dim=1)
+
+
+def masked_logits(logits: Tensor, legal: Tensor | None) -> Tensor:
+    """A softmax over these gives a forbidden action no probability."""
+    return logits if legal is None else logits.where(legal, _FORBIDDEN)
