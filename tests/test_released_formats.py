@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from rlnotes_agents import DQN, AlphaZero, DoubleQLearning, DynaQ, Sarsa, ValueIteration, evaluate_exact
-from rlnotes_agents.common.checkpoint.archive import FORMAT_VERSION, read_parameters
+from rlnotes_agents.common.checkpoint.archive import read_parameters
 from tests.fixtures.make import AGENTS, GAME, LINE
 from tests.helpers import board
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("fixtures/format_*")), ids=lambda path: path.name)
 def folder(request):
-    return Path(__file__).parent / f"fixtures/format_{request.param}"
+    return request.param
 
 
 @pytest.mark.parametrize(("agent_class", "env_id", "settings", "steps"), AGENTS)
@@ -30,7 +30,7 @@ def test_it_has_its_settings_and_weights_and_goes_on(folder, agent_class, env_id
     elif agent_class not in (ValueIteration, Sarsa):
         assert evaluate_exact(model).regret == 0
     n_episodes = len(model.history)
-    assert n_episodes == model._episode_num
+    assert n_episodes == model.num_episodes
     assert model.learn(1, reset_num_timesteps=False).num_timesteps == steps + 1
 
 

@@ -9,6 +9,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
+from rlnotes_envs import FiniteMDP
+
 
 @cache
 def argument_names(agent_class: type) -> tuple[str, ...]:
@@ -36,15 +38,24 @@ def check_callback(callback: object) -> None:
         )
 
 
-def check_policy(agent_class: type[BaseAlgorithm], policy: object) -> None:
+def check_policy(agent_class: type[BaseAlgorithm], policy: object, has_env: bool) -> None:
     name, aliases = agent_class.__name__, list(agent_class.policy_aliases)
-    if isinstance(policy, gym.Env | VecEnv) or (isinstance(policy, str) and policy in gym.registry):
+    if policy in aliases or (isinstance(policy, type) and issubclass(policy, BasePolicy)):
+        return
+    is_id = isinstance(policy, str) and (
+        policy in gym.registry or not (has_env or "policy" in policy.lower())
+    )
+    if is_id or isinstance(policy, gym.Env | VecEnv | FiniteMDP):
         raise TypeError(
             f"The first argument is the policy, and you gave an environment. "
             f'Write {name}("{aliases[0]}", env) or {name}(env=env).'
         )
-    if not (policy in aliases or (isinstance(policy, type) and issubclass(policy, BasePolicy))):
-        raise ValueError(f"{name} has no policy {policy!r}. Use {' or '.join(map(repr, aliases))}.")
+    if len(aliases) == 1:
+        raise ValueError(
+            f"{name} has no policy {policy!r}. Use {aliases[0]!r}, whatever the observations are, "
+            f"or write {name}(env=env)."
+        )
+    raise ValueError(f"{name} has no policy {policy!r}. Use {' or '.join(map(repr, aliases))}.")
 
 
 def check_environment(env: object) -> None:

@@ -2,7 +2,9 @@
 
 import copy
 import inspect
+import io
 import time
+import warnings
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -15,8 +17,10 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.save_util import recursive_getattr
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.utils import (
+    FloatSchedule,
     check_for_correct_spaces,
     configure_logger,
     set_random_seed,
@@ -35,18 +39,22 @@ from rlnotes_agents.common.budget import (
     units_spent,
 )
 from rlnotes_agents.common.callbacks import CallbackScheduler
-from rlnotes_agents.common.checkpoint import archive, saving
+from rlnotes_agents.common.checkpoint import archive, normalizer, saving, torch_state
 from rlnotes_agents.common.checkpoint.archive import LEARNED, CheckpointError, File
 from rlnotes_agents.common.checkpoint.declarations import declared, holds, saved_names
-from rlnotes_agents.common.checkpoint.normalizer import normalize_once
+from rlnotes_agents.common.checkpoint.encoding import ForeignObjectError
+from rlnotes_agents.common.checkpoint.normalizer import NORMALIZER
+from rlnotes_agents.common.checkpoint.torch_state import LAYOUTS, VARIABLES
 from rlnotes_agents.common.checkpoint.validation import (
     check_learned_fit,
+    check_parts_exist,
     check_weights_fit,
     no_more_weights_than,
 )
-from rlnotes_agents.common.envs.models import UnknownTaskError
-from rlnotes_agents.common.history import History
+from rlnotes_agents.common.envs.models import UnknownTaskError, as_env
+from rlnotes_agents.common.history import History, Monitored, what_is_monitored
 from rlnotes_agents.common.logging import LogScheduler
+from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import flag, refuse_unknown, whole_number
 
 # How long a driver may run before the progress bar, the window and Ctrl-C get their turn.
@@ -67,6 +75,8 @@ class BaseAgent(BaseAlgorithm):
     """
 
     default_log_interval: ClassVar[int] = 100
+    thins_logs: ClassVar[bool] = True
+    """Whether a long run's files get fewer entries than `default_log_interval` gives, to keep its speed."""
     step_name: ClassVar[str] = "step"
     uses_global_generators: ClassVar[bool] = False
     """Whether learning draws from torch's, NumPy's or Python's own generator, as SB3's parts do."""
@@ -99,17 +109,18 @@ class BaseAgent(BaseAlgorithm):
     """The calls of `learn` in the agent's whole life."""
     _budget: Budget | None = None
     _is_learning = False
+    _monitor: Monitored = None
     _own_normalizer: VecNormalize | None = None
     _seed_for_global_generators: int | None = None
 
     def __init__(
         self, policy: Any, env: GymEnv | str | None, *, compiled: bool = True, **kwargs: Any
     ) -> None:
-        check_policy(type(self), policy)
+        check_policy(type(self), policy, has_env=env is not None)
         if kwargs.get("seed") is not None:
             kwargs["seed"] = whole_number("seed", kwargs["seed"])
         self.compiled, self.history = compiled, History()
-        super().__init__(policy, env, **kwargs)
+        super().__init__(policy, _env_of(env), **kwargs)
         self._stats_window_size = whole_number("stats_window_size", self._stats_window_size, 1)
         self._logger = Logger(None, [])
         self._clear_statistics()
@@ -180,7 +191,7 @@ class BaseAgent(BaseAlgorithm):
     ) -> Self:
         """Train for a number of steps or of episodes, summed over the environments.
 
-        :param log_interval: The episodes between two entries in the logs, at least, or for a policy-gradient
+        :param log_interval: The episodes between two entries in the logs, or for a policy-gradient
             agent the updates. None for no entries.
         :param reset_num_timesteps: False goes on with the counters, the schedules, the history and the
             episode under way. What has been learned is kept either way.
@@ -188,6 +199,7 @@ class BaseAgent(BaseAlgorithm):
         refuse_unknown("learn()", unknown, _LEARN_ARGUMENTS)
         check_callback(callback)
         amount = requested_amount(total_timesteps, total_episodes)
+        may_thin_files = log_interval == "auto" and self.thins_logs
         if log_interval == "auto":
             log_interval = self.default_log_interval
         elif log_interval is not None:
@@ -204,7 +216,7 @@ class BaseAgent(BaseAlgorithm):
             callback = self._init_callback(callback)
             scheduler = CallbackScheduler(callback, self.n_envs)
             driver = stack.enter_context(self._driving(budget, scheduler, reset_num_timesteps))
-            logs = LogScheduler(self, budget, log_interval)
+            logs = LogScheduler(self, budget, log_interval, may_thin_files)
 
             # Callbacks written for SB3 look these names up.
             total_timesteps, env = budget.end_timestep, self.env
@@ -240,15 +252,21 @@ class BaseAgent(BaseAlgorithm):
         """
         included = set(include or ())
         left_out = {*self._excluded_save_params(), *(exclude or ())} - included
-        attributes = {name: getattr(self, name) for name in included if holds(self, name)}
-        attributes |= {
+        left_out |= {*saving.NEVER_SAVED, *saving.SAVED_APART}
+        attributes = {
             name: value for name, value in self._attributes_to_save().items() if name not in left_out
         }
+        attributes |= saving.included_attributes(self, included - attributes.keys())
         saving.sample_schedules(attributes, self._schedule_names())
         if self._is_learning and "history" in attributes.keys() - included:
             attributes["history"] = self.history.latest(EPISODES_SAVED_WHILE_LEARNING)
-        parameters = {name: state for name, state in self.get_parameters().items() if name != LEARNED}
-        saving.write_agent(path, type(self), attributes, parameters)
+        if in_use := self._vec_normalize_env or self._own_normalizer:
+            attributes[NORMALIZER] = normalizer.as_data(in_use)
+        states = {
+            name: state for name, state in self.get_parameters().items() if name not in (LEARNED, VARIABLES)
+        }
+        states = torch_state.move_out_of(attributes, self, states, self._get_torch_save_params()[1])
+        saving.write_agent(path, type(self), attributes, states)
 
     @classmethod
     def load(
@@ -270,14 +288,24 @@ class BaseAgent(BaseAlgorithm):
         refuse_unknown(f"{cls.__name__}.load()", kwargs, argument_names(cls))
         saved = saving.read_agent(path, cls, custom_objects or {}, print_system_info)
         model: Self = saving.blank_agent(cls, device)
+        attributes, parameters = saved.attributes | kwargs, saved.parameters
+        was_normalized, statistics = NORMALIZER in attributes, attributes.pop(NORMALIZER, None)
+        replay_buffer = attributes.pop(saving.REPLAY_BUFFER, None)
+        # A network that the agent does not build itself must be given.
+        attributes |= {name: part for name, part in (custom_objects or {}).items() if name in parameters}
+        if LAYOUTS in parameters:
+            parameters[LAYOUTS] = parameters[LAYOUTS], custom_objects or {}
         try:
-            saving.set_attributes(model, saved.attributes | kwargs, model._excluded_save_params())
+            saving.set_attributes(model, attributes)
             model._check_settings()
         except (TypeError, ValueError, ArithmeticError, AssertionError) as error:
             raise CheckpointError(f"{error} To change a saved setting, give it to load().") from None
         try:
-            with no_more_weights_than(saved.parameters):
-                model._restore(saved.parameters)
+            with no_more_weights_than(parameters):
+                model._restore(parameters)
+            model._own_normalizer = statistics and normalizer.from_data(statistics)
+        except ForeignObjectError as error:
+            raise archive.needs_own("optimizer", error) from None
         except (MemoryError, CheckpointError, UnknownTaskError):
             raise
         except Exception as error:
@@ -285,7 +313,7 @@ class BaseAgent(BaseAlgorithm):
                 raise
             raise archive.damaged(path, error) from error
         if env is not None:
-            venv = cls._wrap_env(maybe_make_env(env, model.verbose), model.verbose)
+            venv = cls._wrap_env(maybe_make_env(_env_of(env), model.verbose), model.verbose)
             try:
                 check_for_correct_spaces(venv, model.observation_space, model.action_space)
             except ValueError as error:
@@ -293,13 +321,22 @@ class BaseAgent(BaseAlgorithm):
                     f"{archive.name_of(path)} was trained on other spaces than this environment's. {error}"
                 ) from None
             model._adopt(venv)
+        if was_normalized and not (model._vec_normalize_env or model._normalizes_by_itself()):
+            warnings.warn(
+                f"{archive.name_of(path)} was trained behind a VecNormalize that load() cannot put back. "
+                "The agent acts as it did only on an environment that has one in the same place.",
+                stacklevel=2,
+            )
+        if replay_buffer is not None:
+            model.load_replay_buffer(io.BytesIO(replay_buffer))  # type: ignore[attr-defined]
         model._seed_for_going_on(has_new_seed="seed" in kwargs)
         return model
 
     def get_parameters(self) -> dict[str, Any]:
-        """The state dicts, as in SB3, and a copy of any `learned_attributes`."""
-        learned = self._learned()
-        return super().get_parameters() | ({LEARNED: copy.deepcopy(learned)} if learned else {})
+        """The state dicts, as in SB3, with any torch variables and a copy of any `learned_attributes`."""
+        variables = {name: recursive_getattr(self, name) for name in self._get_torch_save_params()[1]}
+        more = {VARIABLES: variables, LEARNED: copy.deepcopy(self._learned())}
+        return super().get_parameters() | {name: part for name, part in more.items() if part}
 
     def set_parameters(
         self, load_path_or_dict: Any, exact_match: bool = True, device: torch.device | str = "auto"
@@ -307,24 +344,49 @@ class BaseAgent(BaseAlgorithm):
         """Copy what was learned from what `get_parameters` returns, or from a checkpoint, ours or SB3's."""
         given, names = load_path_or_dict, declared(type(self), "learned_attributes")
         given = dict(given) if isinstance(given, dict) else archive.read_parameters(given, names)
+        variables = given.pop(VARIABLES, None) or {}
+        if LAYOUTS in given:  # Only load() passes these.
+            torch_state.set_variables(self, variables)
+            layouts, custom_objects = given.pop(LAYOUTS)
+            torch_state.rebuild_optimizers(self, layouts, given, custom_objects)
         parameters = self._adapted(given)
         learned = {name: value for name, value in parameters.pop(LEARNED, {}).items() if name in names}
         if "policy" in parameters and next(self.policy.parameters(), None) is not None:
             check_weights_fit(parameters["policy"], self.policy.state_dict(), exact_match)
         if learned:
             check_learned_fit(learned, self._learned())
-        super().set_parameters(parameters, exact_match)
+        check_parts_exist(self, parameters)
+        listed = self._get_torch_save_params()[0]
+        unlisted = [
+            name
+            for name in parameters
+            if name not in listed and hasattr(getattr(self, name, None), "load_state_dict")
+        ]
+        super().set_parameters(
+            {name: parameters[name] for name in parameters if name not in unlisted}, exact_match
+        )
+        for name in unlisted:
+            getattr(self, name).load_state_dict(parameters[name])
+        torch_state.set_variables(self, copy.deepcopy(variables))
         for name, value in copy.deepcopy(learned).items():
             setattr(self, name, value)
+
+    def get_env(self) -> VecEnv | None:
+        """The environment as it was given, without the normaliser that `load` may have put around it."""
+        return self.env.venv if self.env is not None and self.env is self._own_normalizer else self.env
+
+    def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
+        super().set_env(_env_of(env), force_reset)
+        self._use_env(self._require_env())
 
     def normalized(self, observation: Any) -> Any:
         """An observation or a batch as the policy must see it.
 
         It is unchanged, unless a normalised run was loaded without a `VecNormalize` of the user's.
         """
-        return (
-            observation if self._own_normalizer is None else normalize_once(self._own_normalizer, observation)
-        )
+        if self._own_normalizer is None or not self._normalizes_by_itself():
+            return observation
+        return normalizer.normalize_once(self._own_normalizer, observation)
 
     def set_random_seed(self, seed: int | None = None) -> None:
         self._seed_for_global_generators = None
@@ -366,9 +428,14 @@ class BaseAgent(BaseAlgorithm):
         return (self._episode_num if budget.counts_episodes else self.num_timesteps) >= budget.end
 
     def note_episode(self, episode_return: float, length: int, timestep: int, info: dict[str, Any]) -> None:
-        """For drivers: an episode has finished. A Monitor's figures win, as they do in SB3."""
-        figures = info.get("episode")
+        """For drivers: an episode has finished, with this sum of the task's own rewards.
+
+        A Monitor's figures win, as they do in SB3, unless it counts normalised rewards.
+        """
+        figures = None if self._monitor == "normalized" else info.get("episode")
         if not (isinstance(figures, dict) and "r" in figures and "l" in figures):
+            if self._monitor == "task" and not info.get("TimeLimit.truncated"):
+                return  # A wrapper has ended one life, and the Monitor will tell of the whole episode.
             figures = {"r": episode_return, "l": length, "t": self._seconds_learning()}
         self.history.append(figures["r"], figures["l"], timestep)
         self.ep_info_buffer.append(figures)
@@ -400,7 +467,14 @@ class BaseAgent(BaseAlgorithm):
 
     def _excluded_save_params(self) -> list[str]:
         passing = ["_last_obs", "_last_original_obs", "_last_episode_starts", "lr_schedule", "_budget"]
-        return [*super()._excluded_save_params(), *passing, "_is_learning", "_seed_for_global_generators"]
+        return [
+            *super()._excluded_save_params(),
+            *passing,
+            "_is_learning",
+            "_seed_for_global_generators",
+            "_own_normalizer",
+            "_monitor",
+        ]
 
     def _schedule_names(self) -> tuple[str, ...]:
         """The attributes that may be functions of the progress remaining."""
@@ -417,8 +491,23 @@ class BaseAgent(BaseAlgorithm):
 
     def _adopt(self, venv: VecEnv) -> None:
         """Take on an environment whose spaces have been checked."""
-        self.env, self.n_envs, self._last_obs = venv, venv.num_envs, None
-        self._vec_normalize_env = unwrap_vec_normalize(venv)
+        self.n_envs, self._last_obs = venv.num_envs, None
+        self._use_env(venv)
+
+    def _use_env(self, venv: VecEnv) -> None:
+        """A loaded normaliser goes around an environment that has none, and gives way to one that has."""
+        if (own := self._own_normalizer) is not None and venv is not own:
+            if unwrap_vec_normalize(venv) is not None:
+                normalizer.fill_if_unused(venv, normalizer.as_data(own))
+                self._own_normalizer = None
+            elif self._normalizes_by_itself():
+                venv = self._own_normalizer = normalizer.from_data(normalizer.as_data(own), venv)
+        self.env, self._vec_normalize_env = venv, unwrap_vec_normalize(venv)
+
+    def _normalizes_by_itself(self) -> bool:
+        """It cannot where another wrapper, such as a frame stack, stood between it and its normaliser."""
+        own = self._own_normalizer
+        return own is not None and own.observation_space.shape == self.observation_space.shape
 
     def _learned(self) -> dict[str, Any]:
         names = declared(type(self), "learned_attributes")
@@ -436,6 +525,11 @@ class BaseAgent(BaseAlgorithm):
             self.env.seed(seed)
         # Only once it learns: loading an opponent or a model to score must not disturb another run.
         self._seed_for_global_generators = seed if self.uses_global_generators else None
+
+    def _setup_lr_schedule(self) -> None:
+        """SB3 refuses NumPy's float32."""
+        rate = self.learning_rate
+        self.lr_schedule = FloatSchedule(rate if callable(rate) else float(rate))
 
     def _update_learning_rate(self, optimizers: list[torch.optim.Optimizer] | torch.optim.Optimizer) -> None:
         rate = self.lr_schedule(self.learning_rate_progress_remaining)
@@ -462,7 +556,7 @@ class BaseAgent(BaseAlgorithm):
         if self._seed_for_global_generators is not None:
             set_random_seed(self._seed_for_global_generators % 2**32)
             self._seed_for_global_generators = None
-        self._n_runs += 1
+        self._n_runs, self._monitor = self._n_runs + 1, what_is_monitored(self._require_env())
         if afresh:
             self._clear_statistics()
             self.num_timesteps, self._episode_num, self._current_progress_remaining = 0, 0, 1.0
@@ -497,6 +591,10 @@ class BaseAgent(BaseAlgorithm):
 
 
 _LEARN_ARGUMENTS = list(inspect.signature(BaseAgent.learn).parameters)[1:-1]
+
+
+def _env_of(env: Any) -> Any:
+    return as_env(env) if isinstance(env, FiniteMDP) else env
 
 
 def _progress_bar(budget: Budget, spent: int, step_name: str) -> "tqdm[Any]":

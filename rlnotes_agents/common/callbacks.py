@@ -117,11 +117,17 @@ def _is_placeholder(callback: BaseCallback) -> bool:
 def _is_known(callback: BaseCallback) -> bool:
     if any(name.startswith(("on_", "_on_")) for name in vars(callback)):
         return False
-    # A user's subclass with its own _on_step must see every step.
-    is_paced = isinstance(callback, ScheduledCallback) and type(callback)._on_step.__module__.startswith(
-        "rlnotes_"
+    return (
+        _keeps_its_schedule(type(callback)) or _is_placeholder(callback) or acts_as(type(callback)) in _KNOWN
     )
-    return is_paced or _is_placeholder(callback) or acts_as(type(callback)) in _KNOWN
+
+
+def _keeps_its_schedule(kind: type) -> bool:
+    """A subclass that changes what a step does must see every step, unless it also says when it is due."""
+    if not issubclass(kind, ScheduledCallback):
+        return False
+    names = {"steps_until_due", "_on_step", "on_step", "update_locals"}
+    return "steps_until_due" in next(vars(each) for each in kind.__mro__ if vars(each).keys() & names)
 
 
 def _period(callback: BaseCallback) -> int:

@@ -1,13 +1,26 @@
 """The record of an agent's latest episodes."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor, unwrap_vec_normalize
 
 from rlnotes_agents.common.compiled.kernels import read_only
 
 CAPACITY = 1_000_000
+Monitored = Literal["task", "normalized"] | None
+
+
+def what_is_monitored(venv: VecEnv) -> Monitored:
+    """Which rewards the figures in `info["episode"]` add up. The outermost monitor writes them."""
+    while isinstance(venv, VecEnvWrapper):
+        if isinstance(venv, VecMonitor):
+            normalizer = unwrap_vec_normalize(venv)
+            return "normalized" if normalizer is not None and normalizer.norm_reward else "task"
+        venv = venv.venv
+    return "task" if all(venv.env_is_wrapped(Monitor)) else None
 
 
 class History:

@@ -1,10 +1,11 @@
 """When a run writes its logs. At every `log_interval` episodes it would write thousands a second."""
 
 import math
+import sys
 import time
 from typing import Protocol
 
-from stable_baselines3.common.logger import HumanOutputFormat, Logger
+from stable_baselines3.common.logger import HumanOutputFormat, KVWriter, Logger
 
 from rlnotes_agents.common.budget import UNLIMITED, Budget, units_spent
 
@@ -29,10 +30,14 @@ class Logged(Protocol):
 
 
 class LogScheduler:
-    """Logs are written at multiples of `log_interval` episodes. Past the first thousand episodes, they are
-    also a hundredth of the run or a second apart. The terminal gets one a second, and the last."""
+    """Logs are written at multiples of `log_interval` episodes. The terminal gets one a second, and the last.
 
-    def __init__(self, model: Logged, budget: Budget, log_interval: int | None) -> None:
+    :param may_thin_files: Past the first thousand episodes, a file's entries are also a hundredth of the
+        run or a second apart.
+    """
+
+    def __init__(self, model: Logged, budget: Budget, log_interval: int | None, may_thin_files: bool) -> None:
+        self._thins = may_thin_files or all(map(_is_terminal, model.logger.output_formats))
         self._model = model
         self._budget = budget
         self._interval = log_interval if model.logger.output_formats else None
@@ -54,7 +59,10 @@ class LogScheduler:
     def update(self) -> None:
         if self._interval is None:
             return
-        now, episodes = time.perf_counter(), self._model.log_count
+        episodes = self._model.log_count
+        if self._due_episode is not None and episodes < self._due_episode:
+            return
+        now = time.perf_counter()
         if self._due_episode is None and (self._spent() >= self._quiet_until or now > self._written_time + 1):
             earliest = episodes if self._budget.counts_episodes else episodes + 1
             self._due_episode = math.ceil(earliest / self._interval) * self._interval
@@ -75,16 +83,14 @@ class LogScheduler:
         self._due_episode = None
         if self._interval is not None:
             following = (self._model.log_count // self._interval + 1) * self._interval
-            if following <= UNTHINNED_EPISODES:
+            if following <= UNTHINNED_EPISODES or not self._thins:
                 self._due_episode = following
 
     def _write(self, to_files: bool, to_terminal: bool) -> None:
         logger, now, timestep = self._model.logger, time.perf_counter(), self._model.num_timesteps
         outputs = logger.output_formats
         logger.output_formats = [
-            output
-            for output in outputs
-            if (to_terminal if isinstance(output, HumanOutputFormat) else to_files)
+            output for output in outputs if (to_terminal if _is_terminal(output) else to_files)
         ]
         try:
             if logger.output_formats:
@@ -94,3 +100,8 @@ class LogScheduler:
         self._written_time, self._written_timestep = now, timestep
         if to_terminal:
             self._printed_time, self._printed_timestep = now, timestep
+
+
+def _is_terminal(output: KVWriter) -> bool:
+    """log.txt has the terminal's format."""
+    return isinstance(output, HumanOutputFormat) and output.file in (sys.stdout, sys.stderr)

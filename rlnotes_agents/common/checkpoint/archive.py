@@ -16,11 +16,20 @@ import stable_baselines3
 import torch
 from stable_baselines3.common.utils import get_system_info
 
-from rlnotes_agents.common.checkpoint.encoding import Arrays, ForeignObjectError, decode, encode
+from rlnotes_agents.common.checkpoint import migration
+from rlnotes_agents.common.checkpoint.encoding import (
+    Arrays,
+    ForeignObjectError,
+    decode,
+    decode_state,
+    encode,
+    encode_state,
+)
+from rlnotes_agents.common.checkpoint.torch_state import LAYOUTS
 from rlnotes_agents.common.files import replacing
 from rlnotes_agents.common.memory import check_memory
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "rlnotes.json"
 LEARNED = "learned_attributes"
 # We compress nothing, so only a file that somebody has packed anew grows at all.
@@ -71,9 +80,15 @@ def read(
             name: custom_objects[name]
             if name in custom_objects
             else _decode(name, data, arrays, custom_objects)
-            for name, data in _read_attributes(archive, file).items()
+            for name, data in _read_attributes(archive, header, file).items()
         }
-        return Checkpoint(header["agent"], attributes, _read_parameters(archive, file))
+        if header["format"] == 1:
+            migration.add_normalizer(
+                attributes, Path(archive.filename) if isinstance(archive.filename, str) else None
+            )
+        return Checkpoint(
+            header["agent"], attributes, _read_parameters(archive, file, arrays, custom_objects)
+        )
 
 
 def agent_in(file: File) -> str:
@@ -86,11 +101,11 @@ def read_parameters(file: File, learned: Collection[str] = ()) -> dict[str, Any]
     """The state dicts, from our checkpoints or from SB3's, and under `LEARNED` any of these attributes."""
     with _opened(file) as archive:
         if HEADER not in archive.namelist():
-            return _read_parameters(archive, file)
-        _read_header(archive, file)
-        parameters, saved = _read_parameters(archive, file), _read_attributes(archive, file)
+            return _read_parameters(archive, file, {}, {})
+        saved, arrays = _read_attributes(archive, _read_header(archive, file), file), _read_arrays(archive)
+        parameters = _read_parameters(archive, file, arrays, {})
+        parameters.pop(LAYOUTS, None)
         if names := saved.keys() & learned:
-            arrays = _read_arrays(archive)
             parameters[LEARNED] = {name: _decode(name, saved[name], arrays, {}) for name in names}
         return parameters
 
@@ -106,16 +121,24 @@ def damaged(file: File, error: Exception) -> CheckpointError:
     )
 
 
+def needs_own(name: str, error: ForeignObjectError) -> CheckpointError:
+    return CheckpointError(
+        f"The saved {name} needs your own {error}, and a checkpoint holds no code. "
+        f'Pass custom_objects={{"{error}": ...}}, or replace the whole "{name}" there.'
+    )
+
+
 def _write_zip(target: Any, checkpoint: Checkpoint) -> None:
     arrays: Arrays = {}
     data = json.dumps(encode(checkpoint.attributes, arrays))
+    states = encode_state(checkpoint.parameters, arrays)
     with zipfile.ZipFile(target, "w") as archive:
         archive.writestr(HEADER, json.dumps({"format": FORMAT_VERSION, "agent": checkpoint.agent}))
         archive.writestr("data", data)
         for name, array in arrays.items():
             with archive.open(f"arrays/{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
-        for name, state in checkpoint.parameters.items():
+        for name, state in states.items():
             # torch turns a full disk into an error about its own internals, so it writes to memory.
             serialized = io.BytesIO()
             torch.save(state, serialized)
@@ -182,13 +205,14 @@ def _read_header(archive: zipfile.ZipFile, file: File) -> dict[str, Any]:
     return header
 
 
-def _read_attributes(archive: zipfile.ZipFile, file: File) -> dict[str, Any]:
+def _read_attributes(archive: zipfile.ZipFile, header: dict[str, Any], file: File) -> dict[str, Any]:
     def refuse_pickles(entry: dict[str, Any]) -> dict[str, Any]:
         if ":serialized:" in entry:
             raise _pickle_error(file)
         return entry
 
-    return dict(json.loads(archive.read("data"), object_hook=refuse_pickles))
+    attributes = dict(json.loads(archive.read("data"), object_hook=refuse_pickles))
+    return migration.upgraded_attributes(attributes) if header["format"] == 1 else attributes
 
 
 def _read_arrays(archive: zipfile.ZipFile) -> Arrays:
@@ -203,21 +227,23 @@ def _decode(name: str, data: Any, arrays: Arrays, custom_objects: Mapping[str, A
     try:
         return decode(data, arrays, custom_objects)
     except ForeignObjectError as error:
-        raise CheckpointError(
-            f"The saved {name} needs your own {error}, and a checkpoint holds no code. "
-            f'Pass custom_objects={{"{error}": ...}}, or replace the whole "{name}" there.'
-        ) from None
+        raise needs_own(name, error) from None
 
 
-def _read_parameters(archive: zipfile.ZipFile, file: File) -> dict[str, Any]:
+def _read_parameters(
+    archive: zipfile.ZipFile, file: File, arrays: Arrays, custom_objects: Mapping[str, Any]
+) -> dict[str, Any]:
     try:
-        return {
+        states = {
             name.removesuffix(".pth"): torch.load(io.BytesIO(archive.read(name)), "cpu", weights_only=True)
             for name in archive.namelist()
-            if name.endswith(".pth") and name != "pytorch_variables.pth"
+            if name.endswith(".pth")
         }
+        return dict(decode_state(states, arrays, custom_objects))
     except pickle.UnpicklingError:
         raise _pickle_error(file) from None
+    except ForeignObjectError as error:
+        raise needs_own("state", error) from None
 
 
 def _pickle_error(file: File) -> CheckpointError:

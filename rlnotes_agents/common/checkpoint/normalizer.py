@@ -4,10 +4,14 @@ import functools
 import weakref
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.running_mean_std import RunningMeanStd
-from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize, unwrap_vec_normalize
 
+from rlnotes_agents.common.arguments import check_not_reset_pair
+
+NORMALIZER = "_normalizer"
 SETTINGS = (
     "training",
     "norm_obs",
@@ -23,12 +27,19 @@ _normalized: weakref.WeakValueDictionary[int, np.ndarray[Any, Any]] = weakref.We
 
 
 def as_data(normalizer: VecNormalize) -> dict[str, Any]:
-    statistics = {name: [each.mean, each.var, each.count] for name, each in _statistics(normalizer).items()}
-    settings = {name: getattr(normalizer, name) for name in SETTINGS}
-    return {"settings": settings, "statistics": statistics}
+    return {
+        "settings": {name: getattr(normalizer, name) for name in SETTINGS},
+        "observation_space": normalizer.venv.observation_space,
+        "statistics": {
+            name: [each.mean, each.var, each.count] for name, each in _statistics(normalizer).items()
+        },
+    }
 
 
-def from_data(data: dict[str, Any], venv: VecEnv) -> VecNormalize:
+def from_data(data: dict[str, Any], venv: VecEnv | None = None) -> VecNormalize:
+    """Around `venv`, or around nothing, for an agent that only predicts."""
+    if venv is None:
+        venv = DummyVecEnv([lambda: _Spaces(data["observation_space"])])
     normalizer = VecNormalize(venv, **data["settings"])
     fill_if_unused(normalizer, data)
     return normalizer
@@ -50,9 +61,15 @@ def fill_if_unused(venv: VecEnv, data: dict[str, Any]) -> None:
 
 def normalize_once(normalizer: VecNormalize, observation: Any) -> Any:
     """An observation that came from a VecNormalize, or is a row of one that did, is left as it is."""
+    check_not_reset_pair(observation)
     if any(id(part) in _normalized or id(part.base) in _normalized for part in _arrays_in(observation)):
         return observation
     return normalizer.normalize_obs(observation if isinstance(observation, dict) else np.asarray(observation))
+
+
+class _Spaces(gym.Env[Any, Any]):
+    def __init__(self, observation_space: gym.Space[Any]) -> None:
+        self.observation_space, self.action_space = observation_space, gym.spaces.Discrete(1)
 
 
 def _statistics(normalizer: VecNormalize) -> dict[str, RunningMeanStd]:

@@ -1,17 +1,36 @@
 """The steps between an agent's attributes and a checkpoint's."""
 
 import inspect
-from collections.abc import Collection, Iterable, Mapping
+import io
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from rlnotes_agents.common.checkpoint import archive
 from rlnotes_agents.common.checkpoint.archive import CheckpointError, File
+from rlnotes_agents.common.checkpoint.declarations import holds
 from rlnotes_agents.common.checkpoint.validation import check_state
 from rlnotes_agents.common.schedules import SampledSchedule
 
 USERS_OWN = "_is_users_own_class"
+REPLAY_BUFFER = "_replay_buffer_file"
+NEVER_SAVED = ("env", "device", "rollout_buffer", "_logger", "_custom_logger")
+SAVED_APART = ("policy", "replay_buffer", "_vec_normalize_env")
+
+
+def included_attributes(agent: Any, names: Iterable[str]) -> dict[str, Any]:
+    """Those that `include` names."""
+    attributes = {}
+    for name in names:
+        if name in NEVER_SAVED and getattr(agent, name, None) is not None:
+            raise TypeError(f"A checkpoint holds data alone, so it cannot include {name!r}.")
+        if name == "replay_buffer" and getattr(agent, name, None) is not None:
+            agent.save_replay_buffer(file := io.BytesIO())
+            attributes[REPLAY_BUFFER] = np.frombuffer(file.getbuffer(), np.uint8)
+        elif holds(agent, name) and name not in SAVED_APART:
+            attributes[name] = getattr(agent, name)
+    return attributes
 
 
 def sample_schedules(attributes: dict[str, Any], names: Iterable[str]) -> None:
@@ -31,9 +50,6 @@ def read_agent(
     file: File, agent_class: type, custom_objects: Mapping[str, Any], print_system_info: bool
 ) -> archive.Checkpoint:
     saved = archive.read(file, agent_class.__name__, custom_objects, print_system_info)
-    for name in ("ep_info_buffer", "ep_success_buffer"):
-        if saved.attributes.get(name, ...) is None:
-            del saved.attributes[name]
     try:
         check_state(agent_class, saved.attributes)
     except (TypeError, ValueError) as error:
@@ -60,9 +76,11 @@ def blank_agent(agent_class: Any, device: Any) -> Any:
     return agent_class(**arguments)
 
 
-def set_attributes(agent: object, attributes: Mapping[str, Any], reserved: Collection[str]) -> None:
+def set_attributes(agent: object, attributes: Mapping[str, Any]) -> None:
     """Nothing in a file may stand in for a method. Properties come last, since they may read the rest."""
-    members = {name: getattr(type(agent), name, None) for name in attributes if name not in reserved}
+    members = {
+        name: getattr(type(agent), name, None) for name in attributes if name not in NEVER_SAVED + SAVED_APART
+    }
     for name, member in members.items():
         if not (inspect.isroutine(member) or inspect.isdatadescriptor(member)):
             vars(agent)[name] = attributes[name]

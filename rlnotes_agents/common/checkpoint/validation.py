@@ -4,7 +4,7 @@ import inspect
 import threading
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from rlnotes_agents.common.budget import UNLIMITED
+from rlnotes_agents.common.checkpoint.archive import CheckpointError
 from rlnotes_agents.common.checkpoint.declarations import declared
 from rlnotes_envs.checks import number, whole_number
 
@@ -48,6 +49,15 @@ def _classes_in(annotation: Any) -> tuple[type, ...]:
     return (origin,) if isinstance(origin, type) and origin is not Any else (object,)
 
 
+def check_parts_exist(agent: object, names: Iterable[str]) -> None:
+    for name in names:
+        if "." not in name and getattr(agent, name, None) is None:
+            raise CheckpointError(
+                f"These parameters hold a {name}, and this agent has none. Build it in __init__ or "
+                f'_setup_model, or give load() one to fill: custom_objects={{"{name}": ...}}.'
+            )
+
+
 def check_learned_fit(given: Mapping[str, Any], own: Mapping[str, Any]) -> None:
     for name, value in own.items():
         if name in given and isinstance(value, np.ndarray) and np.shape(given[name]) != value.shape:
@@ -71,7 +81,7 @@ def check_weights_fit(given: Mapping[str, Any], own: Mapping[str, Any], must_be_
 @contextmanager
 def no_more_weights_than(parameters: dict[str, Any]) -> Iterator[None]:
     """A few bytes can describe a network of any size. A layer is refused before its memory is touched."""
-    left = SPARE_WEIGHTS + WEIGHTS_BUILT_PER_SAVED * _count(parameters.get("policy"))
+    left = SPARE_WEIGHTS + WEIGHTS_BUILT_PER_SAVED * sum(map(_count, parameters.values()))
     thread = threading.current_thread()
 
     def take(module: torch.nn.Module, name: str, weights: torch.Tensor | None) -> None:
@@ -88,5 +98,7 @@ def no_more_weights_than(parameters: dict[str, Any]) -> Iterator[None]:
 
 
 def _count(state: Any) -> int:
-    tensors = [each for each in dict(state or {}).values() if isinstance(each, torch.Tensor)]
+    if not isinstance(state, dict):
+        return 0
+    tensors = [each for each in state.values() if isinstance(each, torch.Tensor)]
     return sum(each.untyped_storage().nbytes() // each.element_size() for each in tensors)

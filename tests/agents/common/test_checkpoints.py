@@ -3,7 +3,10 @@ import io
 import json
 import os
 import pickle
+import random
 import zipfile
+from collections import Counter, OrderedDict, defaultdict, deque
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -16,8 +19,10 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import CheckpointCallback
 
+import rlnotes_agents
 from rlnotes_agents import CheckpointError, QLearning, Sarsa, SarsaLambda, TabularPolicy
 from rlnotes_agents.common.checkpoint.archive import HEADER
+from rlnotes_agents.common.checkpoint.encoding import decode, encode
 from tests.helpers import CLIFF, LINE, MAZE
 
 
@@ -176,3 +181,196 @@ def test_a_saved_setting_out_of_range_is_named_and_can_be_replaced(saved):
     with pytest.raises(CheckpointError, match=r"epsilon must be.*give it to load"):
         QLearning.load("model")
     assert np.array_equal(QLearning.load("model", epsilon=0.1).q_table, saved.q_table)
+
+
+class Keeping(QLearning):
+    """A user's class, which declares nothing."""
+
+    made_late = None
+
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.kept, self._private = None, 0
+
+
+class Declaring(Keeping):
+    saved_attributes = ("wanted",)
+    learned_attributes = ("bonus",)
+
+    def _setup_model(self):
+        super()._setup_model()
+        self.wanted, self.passing, self.bonus = 1, 2, np.zeros(3)
+
+
+def test_a_class_saves_what_it_declares_or_else_all_that_it_sets():
+    model = Declaring(env=MAZE)
+    model.kept, model._private, model.made_late, model.wanted, model.stray = 5, 6, 7, 8, 9
+    model.save("model")
+    loaded = Declaring.load("model")
+    assert (loaded.kept, loaded._private, loaded.made_late, loaded.wanted) == (5, 6, 7, 8)
+    assert not {"passing", "stray"} & json.loads(zipfile.Path("model.zip", "data").read_text()).keys()
+    model.save("model", exclude=["kept", "wanted"], include=["stray", "wanted"])
+    loaded = Declaring.load("model")
+    assert (loaded.kept, loaded.stray, loaded.wanted) == (None, 9, 8)
+    with pytest.raises(TypeError, match="cannot include 'env'"):
+        model.save("model", include=["env"])
+
+
+def test_set_parameters_copies_what_was_learned_outside_the_policy():
+    model = Declaring(env=MAZE)
+    model.bonus += 4
+    model.save("model")
+    for source in ("model", model.get_parameters()):
+        (other := Declaring(env=MAZE)).set_parameters(source)
+        assert other.bonus.tolist() == [4] * 3
+        assert not np.shares_memory(other.bonus, model.bonus)
+        QLearning(env=MAZE).set_parameters(source)
+    other.bonus = np.zeros(2)
+    with pytest.raises(ValueError, match="bonus is shaped"):
+        other.set_parameters("model")
+
+
+KEYS = st.integers() | st.text(max_size=3) | st.tuples(st.integers(), st.booleans())
+DATA = st.recursive(
+    KEYS
+    | st.none()
+    | st.floats(allow_nan=False)
+    | st.binary(max_size=3)
+    | st.builds(range, st.integers(0, 5))
+    | st.sets(KEYS, max_size=2)
+    | st.frozensets(KEYS, max_size=2)
+    | st.builds(Counter, st.text(max_size=3))
+    | st.sampled_from([1 + 2j, torch.float16, torch.device("cpu"), float]),
+    lambda inner: (
+        st.builds(
+            lambda kind, items: kind(items),
+            st.sampled_from([list, tuple, deque]),
+            st.lists(inner, max_size=2),
+        )
+        | st.builds(
+            lambda kind, items: kind(items),
+            st.sampled_from([dict, OrderedDict, partial(defaultdict, list)]),
+            st.dictionaries(KEYS, inner, max_size=2),
+        )
+    ),
+    max_leaves=5,
+)
+
+
+@given(DATA)
+def test_plain_data_comes_back_as_what_it_was(value):
+    restored = decode(json.loads(json.dumps(encode(value, arrays := {}))), arrays, {})
+    assert (type(restored), restored) == (type(value), value)
+    assert getattr(restored, "default_factory", None) is getattr(value, "default_factory", None)
+
+
+def test_generators_of_every_kind_go_on_where_they_were():
+    def draws(generators):
+        *others, torchs = generators
+        return [each.random() for each in others], torch.rand(1, generator=torchs)
+
+    model = Keeping(env=MAZE)
+    model.kept = [
+        np.random.Generator(np.random.Philox(1)),
+        np.random.RandomState(2),
+        random.Random(3),
+        torch.Generator(),
+    ]
+    draws(model.kept)
+    model.save("model")
+    assert draws(Keeping.load("model").kept) == draws(model.kept)
+
+
+def test_save_says_what_it_cannot_keep():
+    model = Keeping(env=MAZE)
+    model.kept = Trap()
+    with pytest.warns(UserWarning, match="only the name of your Trap"):
+        model.save("model")
+    assert Keeping.load("model", custom_objects={"Trap": 1}).kept == 1
+
+
+def small_dqn(agent_class=rlnotes_agents.DQN, **settings):
+    settings["policy_kwargs"] = {"net_arch": [4]} | settings.get("policy_kwargs", {})
+    return agent_class(env=MAZE, learning_starts=10, buffer_size=50, seed=0, **settings)
+
+
+def assert_comes_back_whole(model, optimizer=lambda model: model.policy.optimizer):
+    model.learn(30).save("model")
+    loaded = type(model).load("model", MAZE)
+    assert type(optimizer(loaded)) is type(optimizer(model))
+    theirs, ours = optimizer(loaded).state_dict(), optimizer(model).state_dict()
+    assert ours["state"]
+    assert theirs["param_groups"] == ours["param_groups"]
+    torch.testing.assert_close(theirs["state"], ours["state"], rtol=0, atol=0)
+    torch.testing.assert_close(loaded.policy.state_dict(), model.policy.state_dict(), rtol=0, atol=0)
+    return loaded.learn(20, reset_num_timesteps=False)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_numpy_numbers_among_the_settings(kind):
+    optimizer_kwargs = {"eps": kind(1e-5), "weight_decay": kind(0.25)}
+    model = small_dqn(
+        learning_rate=kind(0.125), gamma=kind(0.5), policy_kwargs={"optimizer_kwargs": optimizer_kwargs}
+    )
+    assert assert_comes_back_whole(model).gamma == 0.5
+
+
+@pytest.mark.parametrize("name", ["Adafactor", "RAdam"])
+def test_torchs_own_optimisers_load_by_themselves(name):
+    if not hasattr(torch.optim, name):
+        pytest.skip(f"This torch has no {name}")
+    assert_comes_back_whole(small_dqn(policy_kwargs={"optimizer_class": getattr(torch.optim, name)}))
+
+
+def test_an_optimiser_that_was_replaced_and_regrouped_keeps_its_state():
+    model = small_dqn()
+    first, *rest = model.q_net.parameters()
+    groups = [{"params": rest}, {"params": [first], "momentum": 0.5}]
+    model.policy.optimizer = torch.optim.SGD(groups, lr=0.1, momentum=0.9)
+    loaded = assert_comes_back_whole(model)
+    assert loaded.policy.optimizer.param_groups[1]["params"][0] is next(loaded.q_net.parameters())
+    model.policy.optimizer.add_param_group({"params": [torch.nn.Parameter(torch.zeros(1))]})
+    with pytest.raises(TypeError, match="weights that the agent does not hold"):
+        model.save("model")
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_subclasss_networks_variables_and_optimisers(is_listed):
+    class Curious(rlnotes_agents.DQN):
+        def _setup_model(self):
+            super()._setup_model()
+            self.novelty, self.log_weight = torch.nn.Linear(2, 1), torch.zeros(1, requires_grad=True)
+            self.own_optimizer = torch.optim.Adam([*self.novelty.parameters(), self.log_weight])
+
+        def _get_torch_save_params(self):
+            states, variables = super()._get_torch_save_params()
+            return [*states, *["novelty", "own_optimizer"] * is_listed], [
+                *variables,
+                *["log_weight"] * is_listed,
+            ]
+
+    model = small_dqn(Curious)
+    (model.novelty(torch.ones(2)) + model.log_weight).sum().backward()
+    model.own_optimizer.step()
+    loaded = assert_comes_back_whole(model, lambda model: model.own_optimizer)
+    assert loaded.log_weight.item() == model.log_weight.item() != 0
+    assert loaded.own_optimizer.param_groups[0]["params"][-1] is loaded.log_weight
+    assert loaded.novelty.weight.equal(model.novelty.weight)
+
+
+def test_a_network_that_the_agent_does_not_build_is_asked_for():
+    model = Keeping(env=MAZE)
+    model.kept = torch.nn.Linear(2, 1)
+    model.save("model")
+    with pytest.raises(CheckpointError, match=r'custom_objects=\{"kept"'):
+        Keeping.load("model")
+    assert Keeping.load("model", custom_objects={"kept": torch.nn.Linear(2, 1)}).kept.bias == model.kept.bias
+
+
+@pytest.mark.parametrize("env", [MAZE, None])
+def test_a_replay_buffer_can_be_included(env):
+    model = small_dqn(prioritized=True).learn(30)
+    model.save("model", include=["replay_buffer"])
+    buffer = rlnotes_agents.DQN.load("model", env).replay_buffer
+    assert buffer.size() == 30
+    assert np.array_equal(buffer.observations, model.replay_buffer.observations)
