@@ -1,32 +1,37 @@
+import errno
 import inspect
 import json
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 import rlnotes_agents
-from rlnotes_agents import Sarsa, evaluate_exact
+from rlnotes_agents import DQN, Sarsa, evaluate_exact
 from rlnotes_zoo.cli import app
+from rlnotes_zoo.configuration import RunConfig
 from rlnotes_zoo.names import OUR_AGENTS, environment_named
-from rlnotes_zoo.run_folder import RunFolder
-from rlnotes_zoo.training import Training
+from rlnotes_zoo.run_folder import RunFolder, locked
+from rlnotes_zoo.scoring import sampled_score
+from rlnotes_zoo.training import Training, start_run
 from tests.helpers import CLIFF, MAZE
 
 
 def test_the_demo_shows_the_bold_path_and_the_safe_one(no_display):
     Path("demo.gif").write_text("somebody's own")
-    result = CliRunner().invoke(app, ["demo"])
+    result = CliRunner(charset="cp1252").invoke(app, ["demo"])
     assert result.exit_code == 0
-    assert "→ → → → → → → → → → → ↓\n↑ C C C C C C C C C C G" in result.output
-    assert "Sarsa allows for its own random steps" in result.output
+    assert "→ → → → → → → → → → → ↓\n↑ C C C C C C C C C C G" in result.stdout_bytes.decode()
+    assert b"Sarsa allows for its own random steps" in result.stdout_bytes
     assert Path("demo-2.gif").read_bytes().startswith(b"GIF")
     assert Path("demo.gif").read_text() == "somebody's own"
 
@@ -88,9 +93,10 @@ def test_a_run_is_the_one_from_python_and_never_overwrites_another():
     assert as_json(f"evaluate {folder}")["regret"] == evaluate_exact(twin).regret
 
 
-def test_a_run_keeps_its_map(no_display):
+@pytest.mark.parametrize("env", ["'my map.txt'", "gridworld --env-set 'layout=my map.txt'"])
+def test_a_run_keeps_its_map(env, no_display):
     Path("my map.txt").write_bytes(b"\xef\xbb\xbfs..\r\n.xg\r\n")
-    folder = as_json("train qlearning 'my map.txt' --steps 1e4 --env-set goal_reward=7")["run"]
+    folder = as_json(f"train qlearning {env} --steps 1e4 --env-set goal_reward=7")["run"]
     Path("my map.txt").unlink()
     assert (
         as_json(f"evaluate {folder}")["mean_return"]
@@ -119,7 +125,7 @@ def test_every_agent_trains_goes_on_and_is_scored(agent):
 )
 def test_real_numbers_are_binned_or_normalised_again_after_a_load(words):
     folder = RunFolder(Path(as_json(f"train {words} --steps 40")["run"]))
-    model = folder.load(folder.recipe())
+    model = folder.load(folder.config())
     assert model.num_timesteps == 40
     assert not model.get_vec_normalize_env() or model.get_vec_normalize_env().obs_rms.count == pytest.approx(
         41, abs=0.1
@@ -128,7 +134,8 @@ def test_real_numbers_are_binned_or_normalised_again_after_a_load(words):
 
 
 @pytest.mark.parametrize(
-    ("words", "number"), [("dqn cartpole", signal.SIGINT), ("alphazero tictactoe", signal.SIGTERM)]
+    ("words", "number"),
+    [("dqn cartpole", signal.SIGINT), ("sarsa maze", signal.SIGHUP), ("alphazero tictactoe", signal.SIGTERM)],
 )
 def test_an_interrupted_run_is_saved_and_goes_on(words, number, monkeypatch):
     write = Training.write
@@ -139,12 +146,13 @@ def test_an_interrupted_run_is_saved_and_goes_on(words, number, monkeypatch):
             signal.raise_signal(number)
 
     monkeypatch.setattr(Training, "write", write_and_interrupt)
-    stopped = as_json(f"train {words} --steps 400", status=130)
+    stopped = as_json(f"train {words} --steps {(total := 9000 if 'sarsa' in words else 400)}", status=130)
     assert stopped["interrupted"]
-    resumed = Training.resumed(RunFolder(Path(stopped["run"])), None).model
-    assert 0 < resumed.num_timesteps == stopped["timesteps"] < 400
+    folder = RunFolder(Path(stopped["run"]))
+    resumed = folder.load(folder.config(), to_go_on=True)
+    assert 0 < resumed.num_timesteps == stopped["timesteps"] < total
     assert "dqn" not in words or resumed.replay_buffer.size() == stopped["timesteps"]
-    assert as_json(f"train {words} --resume")["timesteps"] == 400
+    assert as_json(f"train {words} --resume")["timesteps"] == total
     assert pd.read_csv(Path(stopped["run"], "curve.csv")).timesteps.is_monotonic_increasing
 
 
@@ -212,6 +220,118 @@ def test_a_name_means_a_run_on_that_very_task():
     assert as_json("evaluate valueiteration frozenlake --env-set is_slippery=true")["regret"] == 0
 
 
-def test_a_normalised_agent_is_not_scored_without_its_means():
-    Path(as_json("train dqn cartpole --steps 5 --set normalize=true")["run"], "model.zip").rename("alone.zip")
-    assert "normalised" in run("evaluate alone.zip cartpole").output
+def test_a_normalised_runs_checkpoint_acts_as_its_run():
+    settings = {"n_timesteps": 300, "normalize": "yes", "learning_starts": 50}
+    trained = start_run(RunConfig("DQN", "CartPole-v1", {}, settings, 0), Path("a")).model
+    shutil.copy("a/model.zip", "alone.zip")
+    observations = np.random.default_rng(0).normal(size=(200, 4)) / 10
+    raw, expected = (
+        trained.policy.predict(each, deterministic=True)[0]
+        for each in (observations, trained.get_vec_normalize_env().normalize_obs(observations))
+    )
+    assert not np.array_equal(raw, expected)
+    score = sampled_score(trained, gym.make("CartPole-v1"), 3, 0)["mean_return"]
+    assert [
+        as_json(f"evaluate {who} --episodes 3")["mean_return"] for who in ("a", "alone.zip cartpole")
+    ] == [score] * 2
+
+
+def test_more_steps_mean_more_learning_but_no_more_exploring():
+    run("train dqn cartpole --steps 200 --set learning_starts=50 --set learning_rate=lin_0.01 --out a")
+    before = DQN.load("a/model.zip")
+    run("train a --resume --steps 400")
+    after = DQN.load("a/model.zip")
+    assert not np.array_equal(after.policy.parameters_to_vector(), before.policy.parameters_to_vector())
+    assert after.exploration_rate <= before.exploration_rate
+
+
+def test_a_resumed_run_draws_fresh_numbers_and_the_same_for_the_same_seed():
+    def tosses(out):
+        run(f"train sarsa randomwalk --steps 300 --seed 0 --out {out}")
+        run(f"train {out} --resume --steps 600")
+        history = Sarsa.load(f"{out}/model.zip").history
+        return history.lengths[history.timesteps <= 300].tolist(), history.lengths[
+            history.timesteps > 300
+        ].tolist()
+
+    first, second = tosses("a")
+    assert first[:10] != second[:10]
+    assert tosses("b") == (first, second)
+
+
+def files_in(folder):
+    return {file.name: file.read_bytes() for file in Path(folder).iterdir() if file.name != ".lock"}
+
+
+def test_a_folder_has_one_writer():
+    run("train sarsa maze --steps 10 --out a")
+    Path("b").mkdir()
+    before = files_in("a")
+    with locked(Path("a")), locked(Path("b")):
+        assert "Another process is writing to a" in run("train a --resume --steps 20").output
+        assert "Another process is writing to b" in run("train sarsa maze --steps 10 --out b").output
+        assert "Another process is writing to b" in run("compare maze sarsa --out b").output
+        assert as_json("evaluate a")["source"] == "a"
+    assert (files_in("a"), files_in("b")) == (before, {})
+
+
+def test_a_run_killed_before_its_first_save_is_the_one_that_goes_on(monkeypatch):
+    older = as_json("train sarsa maze --steps 10")["run"]
+    before = files_in(older)
+    with monkeypatch.context() as patch:
+        patch.setattr(Sarsa, "learn", lambda *_, **__: sys.exit(137))
+        run("train sarsa maze --steps 30")
+    assert as_json("evaluate sarsa maze")["source"] == older
+    resumed = as_json("train sarsa maze --resume")
+    assert (resumed["run"], resumed["timesteps"]) == (str(Path("runs/sarsa-maze-2")), 30)
+    assert files_in(older) == before
+
+
+def test_a_full_disk_names_the_file_and_leaves_the_last_save_whole(monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run("train dqn cartpole --steps 20 --out a")
+    before = files_in("a")
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", fail)
+    assert (
+        f"No space left on device: {str(Path('a/curve.png'))!r}" in run("train a --resume --steps 40").output
+    )
+    assert files_in("a") | {"settings.json": 0} == before | {"settings.json": 0}
+
+
+@pytest.mark.parametrize(("name", "score"), [("table", 1), ("normalized_dqn", 9.6), ("alphazero", None)])
+def test_a_run_of_release_0_1_is_scored_as_it_was_and_goes_on(name, score):
+    """The scores are that release's own. A search's depends on its random numbers."""
+    shutil.copytree(Path(__file__).parent / "released_runs" / name, "old")
+    folder, rows = RunFolder(Path("old")), pd.read_csv("old/curve.csv")
+    statistics = dict(np.load("old/normalizer.npz")) if "normalized" in name else None
+    assert as_json("evaluate old --episodes 5")["mean_return"] == pytest.approx(
+        score or 0, abs=0 if score else 1
+    )
+    total = folder.config().n_timesteps + 8
+    assert as_json(f"train old --resume --steps {total}")["timesteps"] == total
+    assert pd.read_csv("old/curve.csv").timesteps.tolist()[: len(rows)] == rows.timesteps.tolist()
+    if statistics:
+        model = folder.load(folder.config(), to_go_on=True)
+        assert model.get_vec_normalize_env().obs_rms.count == pytest.approx(
+            statistics["observations .count"] + 9
+        )
+        assert model.replay_buffer.size() == total
+
+
+@pytest.mark.parametrize("word", ["no", "Off", "false"])
+def test_no_means_no(word):
+    assert as_json(f"evaluate valueiteration frozenlake --env-set is_slippery={word}")["mean_return"] == 1
+
+
+def test_a_hint_can_be_pasted():
+    Path("a;b c.txt").write_text("SG")
+    for words, hint in (
+        ("train sarsa maze --steps 1 --out 'a;b c'", ["evaluate", "a;b c"]),
+        (
+            "evaluate sarsa 'a;b c.txt' --env-set slip=0.5",
+            ["train", "sarsa", "a;b c.txt", "--env-set", "slip=0.5"],
+        ),
+    ):
+        assert shlex.split(run(words).output.rpartition(": rlnotes ")[2]) == hint

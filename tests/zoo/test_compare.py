@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -22,11 +23,11 @@ from rlnotes_agents import QLearning, Sarsa, TabularAgent, evaluate_exact
 from rlnotes_agents.common import history
 from rlnotes_envs.games import Game, TicTacToe
 from rlnotes_envs.games.game_env import GameEnv
-from rlnotes_zoo import ExperimentError, compare, spreading
+from rlnotes_zoo import ExperimentError, compare, parallel
 from rlnotes_zoo.cli import app
-from rlnotes_zoo.comparing.identity import key_of
-from rlnotes_zoo.comparing.statistics import interquartile_mean, mean_curve
-from tests.helpers import CLIFF, LINE, MAZE
+from rlnotes_zoo.comparing.run_hash import run_hash
+from rlnotes_zoo.comparing.statistics import interquartile_mean, mean_curve, mean_of
+from tests.helpers import CLIFF, GRID, LINE, MAZE
 
 FILES = ("curves.csv", "runs.csv", "summary.csv")
 
@@ -91,19 +92,24 @@ def test_the_grid_and_the_settings_go_to_the_agents_that_have_them():
     agents = [
         "qlearning",
         "valueiteration",
-        {"agent": "sarsalambda", "name": "=λ", "grid": {"trace_decay": [0, 0.9]}},
+        {"agent": "sarsalambda", "name": "=λ;=1+1", "grid": {"trace_decay": [0, 0.9]}},
     ]
     found = compare(
-        MAZE, agents, 2, steps=300, grid={"epsilon": [0.1, 1]}, settings={"gamma": 0.9}, out="out"
+        MAZE, agents, 3, steps=300, grid={"epsilon": [0.1, 1]}, settings={"gamma": 0.9}, out="out"
     )
     assert list(found.runs)[:4] == [
-        *("QLearning epsilon=0.1", "QLearning epsilon=1", "ValueIteration", "=λ epsilon=0.1 trace_decay=0")
+        *(
+            "QLearning epsilon=0.1",
+            "QLearning epsilon=1",
+            "ValueIteration",
+            "=λ;=1+1 epsilon=0.1 trace_decay=0",
+        )
     ]
     assert len(found.runs) == 7
-    assert found.summary["ValueIteration"].regret == (0, 0, 0)
+    assert found.summary["ValueIteration"].regret == pytest.approx((0, 0, 0))
     runs = pd.read_csv("out/runs.csv")
-    assert runs.trace_decay.dropna().tolist() == [0, 0, 0.9, 0.9] * 2
-    assert runs.label.iloc[-1].startswith("'=λ")
+    assert runs.trace_decay.dropna().tolist() == [0, 0, 0, 0.9, 0.9, 0.9] * 2
+    assert runs.label.iloc[-1].startswith("'=λ;'=1+1")
 
 
 def test_a_task_with_no_model_gets_a_sampled_score_and_no_regret():
@@ -114,32 +120,104 @@ def test_a_task_with_no_model_gets_a_sampled_score_and_no_regret():
     assert "regret" not in str(found)
 
 
-@given(st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=30))
+@given(st.lists(st.floats(-1e6, 1e6), min_size=3, max_size=30))
 def test_the_interquartile_mean_is_scipys_trimmed_mean(scores):
     value, low, high = interquartile_mean(scores)
     assert value == pytest.approx(scipy.stats.trim_mean(scores, 0.25), abs=1e-6)
-    assert min(scores) - 1e-6 <= low <= high <= max(scores) + 1e-6
+    assert low <= value <= high
 
 
-def test_the_intervals_are_scipys_and_the_normal_ones():
-    scores = np.random.default_rng(0).normal(size=400)
-    peer = scipy.stats.bootstrap(
-        [scores],
-        lambda x, axis: scipy.stats.trim_mean(x, 0.25, axis),
-        method="percentile",
-        rng=0,
-        n_resamples=2000,
+@pytest.mark.parametrize("n_seeds", [3, 4, 5, 8, 10])
+def test_the_intervals_cover_the_mean(n_seeds):
+    scores = np.random.default_rng(0).normal(size=(40_000, n_seeds))
+    _, low, high = mean_curve(scores.T)
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.005)
+    assert (
+        0.93 <= np.mean([low < 0 < high for _, low, high in map(interquartile_mean, scores[:20_000])]) < 0.96
     )
-    assert interquartile_mean(scores)[1:] == pytest.approx(peer.confidence_interval, abs=0.012)
-    reach = 1.96 * scores.std() / 20
-    assert mean_curve(scores[:, None]).at(0) == pytest.approx(
-        scores.mean() + np.array([0, -reach, reach]), abs=0.01
-    )
+
+
+def test_the_intervals_are_scipys():
+    scores = np.random.default_rng(0).normal(size=10)
+    assert mean_of(scores)[1:] == pytest.approx(scipy.stats.ttest_1samp(scores, 0).confidence_interval())
+    yuens = scipy.stats.ttest_ind(scores, np.zeros(10), equal_var=False, trim=0.25)
+    assert interquartile_mean(scores)[1:] == pytest.approx(yuens.confidence_interval())
 
 
 def test_a_few_infinite_regrets_leave_the_middle_half_alone():
+    assert np.isfinite(interquartile_mean([1, 2, 4, np.inf])).all()
     assert interquartile_mean([1, 2, 4, np.inf]).value == 3
-    assert interquartile_mean([1, np.inf, np.inf, np.inf])[::2] == (np.inf, np.inf)
+    assert f"{interquartile_mean([1, np.inf, np.inf, np.inf])}" == "inf"
+
+
+def test_two_seeds_show_the_runs_and_no_interval():
+    found = compare(CLIFF, ["sarsa"], 2, episodes=20, keep=False)
+    low, high = sorted(run.mean_return for run in found.runs["Sarsa"])
+    assert f"({low:.4g} and {high:.4g})" in str(found)
+    assert np.isnan(found.summary["Sarsa"].mean_return[1:]).all()
+    [ax] = found.plot().axes
+    assert np.array_equal([line.get_ydata() for line in ax.lines[1:]], found.curves("Sarsa"))
+    assert "95%" not in str(found) + ax.get_title()
+
+
+class ThreeLives(gym.Wrapper):
+    """Ends a life at each step, as Atari's wrapper does at each death, and hides the rewards."""
+
+    is_over = True
+
+    def reset(self, **arguments):
+        return self.env.reset(**arguments) if self.is_over else (0, {})
+
+    def step(self, action):
+        observation, _, terminated, truncated, info = self.env.step(action)
+        self.is_over = terminated or truncated
+        return observation, 0.0, True, False, info
+
+
+def test_returns_are_the_tasks_own():
+    rlnotes_envs.register_task("mine/Three-v0", [[[(1.0, n + 1, 5.0, n == 2)]] for n in range(3)] + [[]])
+    agents = ["sarsa", "a2c", "dqn"]
+    found = compare(lambda: ThreeLives(Monitor(gym.make("mine/Three-v0"))), agents, 1, steps=30, workers=1)
+    assert [(run.episodes, run.mean_return, run.greedy_return) for [run] in found.runs.values()] == [
+        (10, 15, 15)
+    ] * 3
+
+
+def test_sb3s_agents_get_rl_zoos_tuned_settings():
+    found = compare("pendulum", ["a2c", "td3", "sarsa"], 1, steps=8, tuned=True, eval_episodes=1, workers=1)
+    a2c, td3, _ = (variant.config.make_agent() for variant in found.variants)
+    assert (a2c.n_envs, a2c.use_sde, a2c.env.norm_obs) == (8, True, True)
+    assert td3.action_noise is not None
+    assert not found.failures
+    assert "Sarsa has no tuned settings" in str(found)
+
+
+def test_a_kept_run_never_answers_for_an_edited_map_or_data_file():
+    class Paying(gym.RewardWrapper):
+        def reward(self, reward):
+            return reward * float(Path("pay").with_suffix(".txt").read_text())
+
+    def n_kept(layout, pay):
+        Path("map.txt").write_text(layout)
+        Path("pay.txt").write_text(pay)
+        return [
+            compare(env, ["sarsa"], 1, steps=50, eval_episodes=1, env_settings=settings, out="out").n_kept
+            for env, settings in (
+                ("map.txt", {}),
+                (GRID, {"layout": "map.txt", "goal_reward": 2}),
+                (lambda: Paying(gym.make(GRID, layout="map.txt")), {}),
+            )
+        ]
+
+    assert [n_kept("SG", "1"), n_kept("SG", "1")] == [[0, 0, 0], [1, 1, 1]]
+    assert [n_kept("GS", "1"), n_kept("GS", "2")] == [[0, 0, 0], [1, 1, 0]]
+
+
+def test_a_comparison_of_release_0_1_keeps_its_lines_and_takes_more():
+    shutil.copytree(Path(__file__).parent / "released_runs/comparison", "old")
+    lines = Path("old/finished.jsonl").read_text()
+    assert len(compare(MAZE, ["sarsa"], 3, episodes=5, out="old").runs["Sarsa"]) == 3
+    assert Path("old/finished.jsonl").read_text().startswith(lines)
 
 
 def test_finished_runs_are_kept_and_a_cut_line_costs_only_itself():
@@ -195,10 +273,11 @@ SCRIPTS = [
 def test_a_key_changes_with_the_users_code_and_only_with_it(script, monkeypatch):
     def key(number):
         exec(script.format(number), names := {"__name__": "__main__"})
-        return key_of(names["own"])
+        return run_hash(names["own"])
 
     monkeypatch.syspath_prepend(Path.cwd())
     assert key(1) == key(1) != key(2)
+    sys.modules.pop("pay", None)
 
 
 def test_a_folder_with_other_files_is_left_alone():
@@ -253,11 +332,11 @@ def test_workers_change_no_result_and_one_that_crashes_loses_only_its_own_run():
 
 
 def test_quick_jobs_begin_here_and_slow_ones_go_to_the_workers(monkeypatch):
-    monkeypatch.setattr(spreading, "cpu_count", lambda: 2)
-    monkeypatch.setattr(spreading, "_on_workers", lambda waiting, _: ((index, "worker") for index in waiting))
-    assert set(dict(spreading.spread([os.getpid] * 5, may_be_quick=True)).values()) == {os.getpid()}
-    monkeypatch.setattr(spreading, "SECONDS_WORTH_WORKERS", 0)
-    assert dict(spreading.spread([os.getpid] * 3, may_be_quick=True)) == {
+    monkeypatch.setattr(parallel, "cpu_count", lambda: 2)
+    monkeypatch.setattr(parallel, "_on_cores", lambda _, waiting: ((index, "worker") for index in waiting))
+    assert set(dict(parallel.run_in_parallel([os.getpid] * 5, may_be_quick=True)).values()) == {os.getpid()}
+    monkeypatch.setattr(parallel, "SECONDS_WORTH_WORKERS", 0)
+    assert dict(parallel.run_in_parallel([os.getpid] * 3, may_be_quick=True)) == {
         0: os.getpid(),
         1: "worker",
         2: "worker",
@@ -292,14 +371,15 @@ def scheduler():
     ]
     try:
         wait_until(lambda: Path("dask.json").exists() and Path("dask.json").read_text().endswith("}"))
-        yield json.loads(Path("dask.json").read_text())["address"]
+        yield json.loads(Path("dask.json").read_text())["address"], processes[0].pid
     finally:
         for process in processes:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 
-def test_a_dask_cluster_gives_the_same_results_and_a_killed_worker_loses_none(scheduler):
+def test_a_dask_cluster_gives_the_same_results_and_a_killed_worker_loses_none(scheduler, monkeypatch, caplog):
+    scheduler, its_process = scheduler
     mixed_comparison("here", workers=1)
     assert not mixed_comparison("there", scheduler=scheduler).failures
     assert contents("there") == contents("here")
@@ -317,6 +397,13 @@ def test_a_dask_cluster_gives_the_same_results_and_a_killed_worker_loses_none(sc
     assert np.array_equal(
         found.curves("Unlucky"), compare(MAZE, [QLearning], 6, steps=500).curves("QLearning")
     )
+
+    monkeypatch.setattr(parallel, "SECONDS_TO_CONNECT", 2)
+    with pytest.raises(ConnectionError, match="has gone"):
+        compare(MAZE, [unlucky(lambda _: os.kill(its_process, signal.SIGKILL))], 3, scheduler=scheduler)
+    with pytest.raises(ConnectionError, match="No Dask scheduler answers"):
+        compare(MAZE, [QLearning], 1, scheduler=scheduler)
+    assert not caplog.records
 
 
 def test_a_killed_command_goes_on_where_it_stopped():

@@ -28,7 +28,7 @@ def read(content, **changes):
 
 
 def gist(experiment):
-    return [(each.label, each.blueprint.settings) for each in experiment.variants], experiment[2:]
+    return [(each.label, each.config.settings) for each in experiment.variants], experiment[2:5]
 
 
 def test_numbers_and_words_mean_what_they_look_like():
@@ -94,3 +94,40 @@ def test_a_map_is_found_beside_the_file():
     Path("class/room.txt").write_text("S.G")
     Path("class/e.yml").write_text("{env: room.txt, agents: valueiteration, seeds: 1}")
     assert compare_file("class/e.yml").summary["ValueIteration"].greedy_return.value == 1
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "|\n    S . . #\n    # . . G",
+        ">\n    S . . #\n    # . . G",
+        "\n    S . . #\n    # . . G",
+        "  # my room\n    S..#  # the top row\n    #..G\n",
+        "S..#\n    #..G",
+        "\n    - S . . #\n    # the bottom row\n    - # . . G",
+        "\n  - 'S..#'\n  # ####\n  - #..G # and the goal",
+        "['S..#', '#..G']",
+    ],
+)
+def test_a_map_means_what_it_looks_like(layout):
+    text = f"env: gridworld\nenv_settings:\n  layout: {layout}\n  slip: 0.5\nagents: sarsa\n"
+    assert read(text).variants[0].config.env_settings == {"layout": ["S..#", "#..G"], "slip": 0.5}
+    with pytest.raises(ExperimentError, match=f"line {text.count(chr(10))}, column 1: There is no agent"):
+        read(text.replace("sarsa", "sarza"))
+
+
+@pytest.mark.parametrize("layout", ['"S . .\n    . . G"', "[S . #,\n    . . G]"])
+def test_rows_that_yaml_would_join_are_refused(layout):
+    with pytest.raises(ExperimentError, match=r"line [34], column"):
+        read(f"env: gridworld\nenv_settings:\n  layout: {layout}\nagents: sarsa")
+
+
+def test_yes_and_no_are_booleans_where_no_text_is_wanted():
+    text = (
+        "{env: frozenlake, env_settings: {is_slippery: %s}, agents: dqn, settings: {double: on}, tuned: no}"
+    )
+    config = read(text % "off").variants[0].config
+    assert config.env_settings["is_slippery"] is False
+    assert config.make_agent().double is True
+    with pytest.raises(ExperimentError, match="is_slippery must be True or False, not 'nein'"):
+        read(text % "nein")

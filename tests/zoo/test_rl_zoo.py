@@ -7,7 +7,7 @@ import sys
 import optuna
 import pytest
 
-from rlnotes_zoo.blueprints import class_named
+from rlnotes_zoo.names import class_named
 from rlnotes_zoo.rl_zoo import launch
 from rlnotes_zoo.search_spaces import SPACES, sampler_for
 from tests.helpers import CLIFF, LINE, MAZE, TIC_TAC_TOE
@@ -27,14 +27,26 @@ COMMANDS = {
     "actor, enjoyed": "enjoy --algo advantageactorcritic --env Pendulum-v1 --no-render -n 200",
     "search": f"train --algo mcts --env {TIC_TAC_TOE} -n 10",
     "search, enjoyed": f"enjoy --algo mcts --env {TIC_TAC_TOE} {QUIET}",
-    # RL Zoo3 seeds no trial, so the task must be one that they all but surely solve.
-    "tuning": f"train --algo sarsalambda --env {LINE} -n 20000 {TUNING} --study-name a --verbose 2",
-    "tuned": f"train --algo sarsalambda --env {LINE} -n 9 --storage studies.log --study-name a --trial-id 1",
+    "tuning": f"train --algo sarsalambda --env {MAZE} -n 20000 {TUNING} --study-name a --verbose 2",
+    "tuned": f"train --algo sarsalambda --env {MAZE} -n 9 --storage studies.log --study-name a --trial-id 1",
+    "diverging": f"train --algo sarsa --env {LINE} -n 200 {TUNING} --study-name c "
+    "-params callback:'__main__.Diverging'",
+    "averaging": "train --algo sarsa --env CartPole-v1 -n 100 -params learning_rate:1/n",
+    "averaging, enjoyed": f"enjoy --algo sarsa --env CartPole-v1 {QUIET}",
     "deep tuning": f"train --algo reinforce --env {LINE} -n 200 {TUNING} --study-name b --eval-episodes 1",
 }
 SCRIPT = """
 import contextlib, io, json, sys
+from stable_baselines3.common.callbacks import BaseCallback
 from rlnotes_zoo.rl_zoo import launch
+
+class Diverging(BaseCallback):
+    errors = [FloatingPointError("The values diverged.")]
+
+    def _on_step(self):
+        if self.errors:
+            raise self.errors.pop()
+        return True
 
 printed = {}
 for name, words in json.loads(sys.argv[1]).items():
@@ -83,9 +95,19 @@ def test_tuning_runs_compiled_and_a_trial_can_be_trained_again(printed):
     assert "Number of finished trials:  3" in printed["deep tuning"]
 
 
+def test_a_diverging_trial_ends_only_itself(printed):
+    assert "Number of finished trials:  3" in printed["diverging"]
+
+
+def test_a_table_takes_its_words_for_a_rate_and_real_numbers(printed):
+    assert "('learning_rate', '1/n')" in printed["averaging"]
+    assert "Episode Length" in printed["averaging, enjoyed"]
+
+
 @pytest.mark.parametrize("agent", SPACES)
 def test_every_point_of_a_search_space_builds_its_agent(agent):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
+    assert sampler_for(agent)(study.ask()) == {}
     for _ in range(3):
         settings = sampler_for(agent)(study.ask(), 0, 1, {})
         model = class_named(agent)(env=TIC_TAC_TOE if "Alpha" in agent else MAZE, **settings)

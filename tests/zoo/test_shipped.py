@@ -8,9 +8,9 @@ import pytest
 from rlnotes_agents import MCTS, arena
 from rlnotes_agents.views.reading import best_return
 from rlnotes_zoo import load_trained, scoring
+from rlnotes_zoo.configuration import RunConfig
 from rlnotes_zoo.lessons.search import mistakes
 from rlnotes_zoo.names import FAMILIES, OUR_AGENTS
-from rlnotes_zoo.recipes import Recipe
 from rlnotes_zoo.shipped import FOLDER, all_shipped
 from tests.helpers import CONNECT_FOUR, TIC_TAC_TOE
 
@@ -30,7 +30,7 @@ def test_they_are_small_and_listed_and_there_is_one_of_each_agent_that_needs_tra
 
 @pytest.mark.parametrize(("agent", "env_id"), all_shipped())
 def test_was_made_with_the_zoos_settings(agent, env_id):
-    model, settings = load_trained(agent, env_id), Recipe.tuned(agent, env_id, {}, {}, None).settings
+    model, settings = load_trained(agent, env_id), RunConfig.tuned(agent, env_id, {}, {}, None).settings
     steps = settings.pop("n_timesteps")
     assert model.has_converged if agent in FAMILIES["planning"] else model.num_timesteps == steps
     for name, value in settings.items():

@@ -1,6 +1,7 @@
 """The `rlnotes` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 import contextlib
+import io
 import json
 import os
 import sys
@@ -18,6 +19,9 @@ INTERRUPTED = 130
 
 class OneLineErrors(TyperGroup):
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # Windows' code pages have no arrows and no Greek.
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
             kwargs["standalone_mode"] = False
             sys.exit(super().main(*args, **kwargs))
@@ -32,9 +36,10 @@ app = typer.Typer(
     cls=OneLineErrors, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 
-ENV_HELP = "A short name such as cliffwalk, any Gymnasium id, or a map file."
+ENV_HELP = "A short name such as cliffwalk, any Gymnasium id, a map file, or FILE.py:NAME."
 Who = Annotated[
-    str, typer.Argument(metavar="AGENT", help="A run's folder, a checkpoint, or an agent's name.")
+    str,
+    typer.Argument(metavar="AGENT", help="A run's folder, a checkpoint, an agent's name, or FILE.py:CLASS."),
 ]
 OptionalEnv = Annotated[str | None, typer.Argument(metavar="[ENV]", help=f"{ENV_HELP} A run knows its own.")]
 Settings = Annotated[
@@ -75,12 +80,16 @@ def list_names(as_json: Json = False) -> None:
             f"{title}:\n"
             + textwrap.fill("  ".join(map(short, names)), 78, initial_indent="  ", subsequent_indent="  ")
         )
-    return typer.echo("Any Gymnasium id works too, such as cartpole or Taxi-v4, and so does a map file.")
+    return typer.echo(
+        "Any Gymnasium id works too, such as cartpole or Taxi-v4, as do a map file and FILE.py:NAME."
+    )
 
 
 @app.command()
 def train(
-    agent: Annotated[str, typer.Argument(help="An agent's name; with --resume, also a run's folder.")],
+    agent: Annotated[
+        str, typer.Argument(help="A name or FILE.py:CLASS; with --resume, also a run's folder.")
+    ],
     env: Annotated[str | None, typer.Argument(help=ENV_HELP)] = None,
     steps: Steps = None,
     settings: Settings = None,
@@ -168,7 +177,7 @@ def watch(
 
 @app.command()
 def play(
-    env: Annotated[str, typer.Argument(metavar="GAME", help="A game, a grid or a map file.")],
+    env: Annotated[str, typer.Argument(metavar="GAME", help="A game, a grid, a map file or FILE.py:NAME.")],
     opponent: Annotated[
         str | None,
         typer.Argument(
@@ -217,14 +226,16 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Compare agents over many seeds. Run it again to go on where it stopped."""
-    from rlnotes_zoo.comparing import command
+    from rlnotes_zoo import commands
 
     if first_seed and seeds is None:
         raise typer.BadParameter("It needs --seeds.", param_hint="--first-seed")
     with _only_json(as_json):
-        results, words = command.compare(
+        results, words = commands.compare(
             names,
-            {"--set": settings, "--grid": grid, "--env-set": env_settings},
+            settings,
+            grid,
+            env_settings,
             seeds=None if seeds is None else range(first_seed, first_seed + seeds),
             steps=steps,
             episodes=episodes,

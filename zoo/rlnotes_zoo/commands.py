@@ -2,22 +2,21 @@
 
 import secrets
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
-
 import rlnotes_agents
-from rlnotes_agents.common.envs.games import game_of
-from rlnotes_zoo import load_trained, scoring
-from rlnotes_zoo.blueprints import class_named, setting_names
+from rlnotes_agents.common.envs.games import rules_of
+from rlnotes_agents.common.interrupts import terminating_as_ctrl_c
+from rlnotes_zoo import comparing, scoring
+from rlnotes_zoo.configuration import RunConfig, environment_from, make_env, setting_names
 from rlnotes_zoo.finding import find
-from rlnotes_zoo.names import FAMILIES, OUR_AGENTS, SB3_AGENTS, agent_named, environment_named
-from rlnotes_zoo.pairs import read_pairs
-from rlnotes_zoo.recipes import Recipe
+from rlnotes_zoo.names import OUR_AGENTS, SB3_AGENTS, agent_named, class_named, family_of
+from rlnotes_zoo.pairs import read_lists, read_pairs
 from rlnotes_zoo.run_folder import RunFolder
-from rlnotes_zoo.shipped import all_shipped
-from rlnotes_zoo.training import Training
+from rlnotes_zoo.shipped import all_shipped, load_trained
+from rlnotes_zoo.training import resume_run, start_run
 
 Pairs = list[str] | None
 Report = tuple[dict[str, Any], str]
@@ -42,21 +41,28 @@ def train(
             raise ValueError(
                 "--resume takes a run's folder, or an agent and its environment. Only --steps can change."
             )
-        training = Training.resumed(_run_to_resume(agent, env, env_pairs), steps)
+        training = resume_run(*_run_to_resume(agent, env, env_pairs), steps)
     elif env is None:
         raise ValueError("Name an agent and an environment, as in: rlnotes train sarsa cliffwalk")
     else:
-        training = Training.new(
-            _recipe(agent_named(agent), env, steps, read_pairs("--set", pairs), env_pairs, seed), out
-        )
-    results, recipe = training.run(), training.recipe
-    results |= {"agent": recipe.agent, "env": recipe.env_id, "seed": recipe.seed}
+        config = _config(agent_named(agent), env, steps, read_pairs("--set", pairs), env_pairs, seed)
+        training = start_run(config, out)
+    config = training.config
+    results: dict[str, Any] = {
+        "run": str(training.folder.path),
+        "timesteps": training.model.num_timesteps,
+        "seconds": round(training.seconds, 3),
+        "interrupted": training.is_interrupted,
+        "agent": config.agent,
+        "env": config.env,
+        "seed": config.seed,
+    }
     folder = shlex.quote(results["run"])
     steps_taken = f"{results['timesteps']:,} {training.model.step_name}s"
     if results["interrupted"]:
         return results, f"Saved after {steps_taken}. Go on with: rlnotes train {folder} --resume"
-    lines = [f"{recipe.agent} has had {steps_taken} on {recipe.env_id}. It took {results['seconds']:.3g} s."]
-    if (recent := training.model.ep_info_buffer) and not recipe.agent.startswith("Alpha"):
+    lines = [f"{config.agent} has had {steps_taken} on {config.env}. It took {results['seconds']:.3g} s."]
+    if (recent := training.model.ep_info_buffer) and not training.plays_itself:
         mean = results["training_return"] = sum(info["r"] for info in recent) / len(recent)
         lines.append(f"Its latest episodes returned {mean:.4g} on average, while exploring.")
     lines.append(f"The run is in {folder}. Next: rlnotes evaluate {folder}")
@@ -67,8 +73,7 @@ def evaluate(
     who: str, env_name: str | None, episodes: int | None, pairs: Pairs, env_pairs: Pairs, seed: int
 ) -> Report:
     model, env, source = find(who, env_name, read_pairs("--env-set", env_pairs), read_pairs("--set", pairs))
-    is_exact = episodes is None and model.get_vec_normalize_env() is None
-    score = (is_exact and scoring.exact_score(model, env)) or scoring.sampled_score(
+    score = (episodes is None and scoring.exact_score(model, env)) or scoring.sampled_score(
         model, env, episodes or USUAL_EPISODES, seed
     )
     return {
@@ -117,8 +122,8 @@ def watch(
     )
     # A setting goes to the agents that have it. One that none has goes to all, and is refused.
     known = [set(setting_names(class_named(agent))) for agent in agents]
-    recipes = [
-        _recipe(
+    configs = [
+        _config(
             agent,
             names[-1],
             steps,
@@ -133,14 +138,14 @@ def watch(
         for agent, own in zip(agents, known, strict=True)
     ]
     _check_showable(movie)
-    models, total = [recipe.make_agent() for recipe in recipes], max(recipe.n_timesteps for recipe in recipes)
+    models, total = [config.make_agent() for config in configs], max(config.n_timesteps for config in configs)
+    families = {family_of(type(model)) for model in models}
     if movie is not None:
-        is_quick = steps is None and all(agent in FAMILIES["tabular"] for agent in agents)
-        are_planners = steps is None and all(agent in FAMILIES["planning"] for agent in agents)
-        total = 200 if are_planners else int(total * RECORDED_SHARE) if is_quick else total
+        if steps is None and families in ({"planning"}, {"tabular"}):
+            total = 200 if "planning" in families else int(total * RECORDED_SHARE)
         print(f"Recorded {rlnotes_agents.record_learning(models, total, movie)}.")
         return
-    usual = SWEEPS_A_SECOND if any(agent in FAMILIES["planning"] for agent in agents) else STEPS_A_SECOND
+    usual = SWEEPS_A_SECOND if "planning" in families else STEPS_A_SECOND
     rlnotes_agents.watch_learning(models, total, speed=speed or usual)
 
 
@@ -153,46 +158,83 @@ def play(
     env_pairs: Pairs,
     seed: int | None,
 ) -> None:
-    env_id, env_settings = environment_named(env_name)
-    env = gym.make(env_id, **env_settings | read_pairs("--env-set", env_pairs))
+    env_settings = read_pairs("--env-set", env_pairs)
+    env_id, arguments = environment_from(env_name, env_settings)
+    env = make_env(env_id, arguments)
     opponent: Any = who and who.lower()
-    is_simple = opponent in SIMPLE_PLAYERS or not game_of(env)
+    is_simple = opponent in SIMPLE_PLAYERS or not rules_of(env)
     if is_simple and pairs:
         raise ValueError("--set is for an agent, and none plays here.")
     if not is_simple:
         if who is not None and not Path(who).expanduser().exists():
             agent_named(who, OUR_AGENTS + SIMPLE_PLAYERS)
         settings = read_pairs("--set", pairs)
-        if who is None and ("AlphaZero", env_id) in all_shipped():
+        if who is None and ("AlphaZero", env_id) in all_shipped() and not env_settings:
             opponent = load_trained("AlphaZero", env_id, **settings)
         else:
-            opponent = find(who or "MCTS", env_name, {}, settings).model
+            opponent = find(who or "MCTS", env_name, env_settings, settings).model
     rlnotes_agents.play(env, opponent, first=first, terminal=terminal, seed=seed)
 
 
-def _recipe(
+def compare(names: list[str], pairs: Pairs, grid: Pairs, env_pairs: Pairs, **options: Any) -> Report:
+    options = {name: value for name, value in options.items() if value is not None} | {
+        "settings": read_pairs("--set", pairs),
+        "grid": read_lists("--grid", grid),
+        "env_settings": read_pairs("--env-set", env_pairs),
+        "progress_bar": sys.stderr.isatty(),
+    }
+    first, *agents = names
+    is_file = first.lower().endswith((".yml", ".yaml"))
+    if not (agents or is_file):
+        raise ValueError(
+            "Name an environment and agents, or a .yml file, as in: rlnotes compare cliffwalk qlearning sarsa"
+        )
+    try:
+        with terminating_as_ctrl_c():
+            if is_file:
+                found = comparing.compare_file(first, agents=agents or None, **options)
+            else:
+                found = comparing.compare(first, agents, **options)
+    except KeyboardInterrupt:
+        return {"interrupted": True}, "Stopped. The finished runs are kept, and the same command goes on."
+    results = {
+        "folder": str(found.folder),
+        "kept": found.n_kept,
+        "failed": [
+            {"label": label, "seed": seed, "error": each.message}
+            for (label, seed), each in found.failures.items()
+        ],
+        "summary": {
+            label: {"runs": len(found.runs[label])}
+            | {name: each._asdict() for name, each in summary._asdict().items()}
+            for label, summary in found.summary.items()
+        },
+    }
+    kept = f" {found.n_kept:,} of the runs were there already." if found.n_kept else ""
+    return results, f"{found}\nThe plot and the CSV files are in {found.folder}.{kept}"
+
+
+def _config(
     agent: str,
     env_name: str,
     steps: float | None,
     settings: dict[str, Any],
     env_pairs: Pairs,
     seed: int | None,
-) -> Recipe:
-    env_id, env_settings = environment_named(env_name)
+) -> RunConfig:
+    env_id, env_settings = environment_from(env_name, read_pairs("--env-set", env_pairs))
     settings = settings if steps is None else settings | {"n_timesteps": steps}
     # A run that was given no seed gets one, so that it too can be repeated.
     seed = secrets.randbits(31) if seed is None else seed
-    return Recipe.tuned(agent, env_id, env_settings | read_pairs("--env-set", env_pairs), settings, seed)
+    return RunConfig.tuned(agent, env_id, env_settings, settings, seed)
 
 
-def _run_to_resume(who: str, env_name: str | None, env_pairs: Pairs) -> RunFolder:
+def _run_to_resume(who: str, env_name: str | None, env_pairs: Pairs) -> tuple[RunFolder, str | None]:
     if env_name is None:
-        return RunFolder(Path(who).expanduser())
-    env_id, env_settings = environment_named(env_name)
-    if folder := RunFolder.latest(
-        agent_named(who), env_id, env_settings | read_pairs("--env-set", env_pairs)
-    ):
-        return folder
+        return RunFolder(Path(who).expanduser()), None
+    env_id, env_settings = environment_from(env_name, read_pairs("--env-set", env_pairs))
+    if folder := RunFolder.latest(agent_named(who), env_id, env_settings, must_have_model=False):
+        return folder, env_id
     raise ValueError(
         f"There is no run of {who} on {env_name} in runs/, with this --env-set. "
         "Leave out --resume to start one."

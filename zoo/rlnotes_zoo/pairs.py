@@ -1,10 +1,14 @@
-"""Settings from the command line's `key=value` words."""
+"""Settings as people type them: the command line's `key=value`, and words for true and false."""
 
 import ast
-from collections.abc import Iterable, Iterator
+import inspect
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from rlnotes_envs.checks import flag
+
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+_BOOLEANS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
@@ -20,6 +24,22 @@ def read_lists(option: str, pairs: Iterable[str] | None) -> dict[str, list[Any]]
         is_bracketed = text.startswith("[") and len(list(_items(text))) == 1
         lists.setdefault(key, []).extend(map(_value_of, _items(text[1:-1] if is_bracketed else text)))
     return lists
+
+
+def with_booleans(settings: dict[str, Any], target: Callable[..., Any] | None = None) -> dict[str, Any]:
+    """Yes, no, on and off become booleans, unless `target` takes text there. Any text would count as true."""
+    parameters = inspect.signature(target).parameters if target else {}
+    found = dict(settings)
+    for name, value in settings.items():
+        own = parameters.get(name)
+        kinds = f"{own.annotation} {type(own.default)}" if own else ""
+        if isinstance(value, dict):
+            found[name] = with_booleans(value)
+        elif isinstance(value, str) and ("bool" in kinds or "str" not in kinds):
+            found[name] = _BOOLEANS.get(value.strip().lower(), value)
+            if own and isinstance(own.default, bool) and "str" not in str(own.annotation):
+                flag(name, found[name])
+    return found
 
 
 def _split(option: str, pairs: Iterable[str] | None) -> Iterator[tuple[str, str]]:

@@ -1,10 +1,13 @@
 """How good an agent's greedy policy is: exactly where the task has a model, and else over some episodes."""
 
 import math
+import sys
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.env_util import unwrap_wrapper
+from stable_baselines3.common.monitor import Monitor
 
 from rlnotes_agents import evaluate_exact
 from rlnotes_agents.common.envs.models import UnknownTaskError
@@ -15,6 +18,8 @@ LONGEST_EPISODE = 100_000
 
 
 def exact_score(model: Any, env: gym.Env[Any, Any]) -> dict[str, Any] | None:
+    if model.get_vec_normalize_env():
+        return None
     try:
         score = evaluate_exact(model, env)
     except UnknownTaskError:
@@ -29,7 +34,16 @@ def exact_score(model: Any, env: gym.Env[Any, Any]) -> dict[str, Any] | None:
 
 
 def sampled_score(model: Any, env: gym.Env[Any, Any], n_episodes: int, seed: int) -> dict[str, Any]:
-    returns = Playback(model, env, n_episodes, True, seed, LONGEST_EPISODE, has_frames=False).all_returns()
+    monitor: Any = unwrap_wrapper(env, Monitor)
+    returns = []
+    # A Monitor below knows the task's own rewards, and its whole episodes where a wrapper ends each life.
+    for moment in Playback(model, env, sys.maxsize, True, seed, LONGEST_EPISODE, has_frames=False):
+        if moment.is_last and monitor is None:
+            returns.append(moment.episode_return)
+        elif moment.is_last and (monitor.needs_reset or len(monitor.rewards) >= LONGEST_EPISODE):
+            returns.append(sum(monitor.rewards))
+        if len(returns) == n_episodes:
+            break
     return {
         "exact": False,
         "mean_return": float(np.mean(returns)),

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from stable_baselines3.common.utils import LinearSchedule
+
 from rlnotes_zoo.names import FAMILIES
 
 
@@ -15,7 +17,11 @@ class Between(NamedTuple):
 Space = dict[str, Between | list[Any]]
 
 _DISCOUNT: Space = {"one_minus_gamma": Between(0.001, 0.1)}
-_TABLE: Space = _DISCOUNT | {"learning_rate": Between(0.005, 1), "epsilon": Between(0.01, 0.5)}
+_TABLE: Space = _DISCOUNT | {
+    "learning_rate": Between(0.005, 1),
+    "epsilon": Between(0.01, 0.5),
+    "epsilon_fraction": Between(0.1, 1, log=False),
+}
 _NETWORK: Space = _DISCOUNT | {"learning_rate": Between(0.0001, 0.01), "width": [32, 64, 128, 256]}
 _DQN: Space = _NETWORK | {
     "batch_size": [32, 64, 128, 256],
@@ -49,6 +55,8 @@ SPACES: dict[str, Space] = {
 
 def sampler_for(agent: str) -> Callable[..., dict[str, Any]]:
     def sample(trial: Any, *_: Any) -> dict[str, Any]:
+        if trial.number == 0:  # The settings as they stand, so that a study never ends with worse ones.
+            return {}
         return as_settings(
             {
                 name: trial.suggest_float(name, choices.low, choices.high, log=choices.log)
@@ -65,6 +73,8 @@ def as_settings(sampled: dict[str, Any]) -> dict[str, Any]:
     settings = dict(sampled)
     if "one_minus_gamma" in settings:
         settings["gamma"] = 1 - settings.pop("one_minus_gamma")
+    if "epsilon_fraction" in settings:  # The share of the run in which ε falls from 1.
+        settings["epsilon"] = LinearSchedule(1, settings["epsilon"], settings.pop("epsilon_fraction"))
     if "width" in settings:
         settings["policy_kwargs"] = {"net_arch": [settings.pop("width")] * 2}
     return settings

@@ -7,8 +7,8 @@ import typer
 
 import rlnotes_agents
 from rlnotes_agents.common.base_agent import BaseAgent
+from rlnotes_zoo.configuration import RunConfig
 from rlnotes_zoo.names import FAMILIES
-from rlnotes_zoo.recipes import Recipe
 
 FOLDER = Path(__file__).parent / "trained"
 
@@ -49,8 +49,8 @@ def save_small(model: BaseAgent, path: Path) -> None:
 
 def remake(agent: str, env_id: str, seed: int = 0, folder: Path = Path()) -> None:
     """Train an agent with the zoo's settings, and save it as the shipped one is saved."""
-    recipe = Recipe.tuned(agent, env_id, {}, {}, seed)
-    model, n_timesteps = recipe.make_agent(), None if agent in FAMILIES["planning"] else recipe.n_timesteps
+    config = RunConfig.tuned(agent, env_id, {}, {}, seed)
+    model, n_timesteps = config.make_agent(), None if agent in FAMILIES["planning"] else config.n_timesteps
     path = folder / file_name(agent, env_id)
     resumable: Any = {"checkpoint": path.with_suffix(".run.zip")} if agent == "AlphaZero" else {}
     save_small(model.learn(n_timesteps, progress_bar=True, **resumable), path)

@@ -8,79 +8,69 @@ from typing import Any
 
 from stable_baselines3.common.logger import KVWriter, Logger
 
-from rlnotes_agents import AlphaZero
+from rlnotes_agents import AlphaGo, AlphaZero
+from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_agents.common.interrupts import ctrl_c_deferred, terminating_as_ctrl_c
-from rlnotes_agents.common.tables.agent import QTableBase
-from rlnotes_agents.planning.agent import Planner
-from rlnotes_zoo.recipes import USUAL_STEPS, Recipe
-from rlnotes_zoo.run_curve import draw_curve
-from rlnotes_zoo.run_folder import Row, RunFolder
+from rlnotes_zoo.configuration import USUAL_STEPS, RunConfig
+from rlnotes_zoo.names import family_of
+from rlnotes_zoo.run_folder import Row, RunFolder, locked
 
 SECONDS_BETWEEN_SAVES = 60
 _LEFT_OUT = ("total_timesteps", "time_elapsed")
 
 
-class Training(KVWriter):
-    """It takes the curve from the agent's logs, since a callback would slow each step."""
+def start_run(config: RunConfig, path: Path | None) -> "Training":
+    """A wrong setting is found before the folder is made."""
+    if not issubclass(config.agent_class, BaseAgent):
+        raise TypeError(
+            f"{config.agent} is built on SB3's own agent, which only `rlnotes watch` and `compare` take."
+        )
+    model, _ = config.make_agent(), config.n_timesteps
+    folder = RunFolder.new(config, path)
+    with locked(folder.path):
+        folder.check_unused()
+        return Training(config, model, folder).run()
 
-    def __init__(self, recipe: Recipe, model: Any, folder: RunFolder) -> None:
-        self.recipe, self.model, self.folder = recipe, model, folder
-        self.rows: list[Row] = [
-            row for row in folder.rows() if row.get("timesteps", 0) <= model.num_timesteps
-        ]
-        self._saved_at = time.monotonic()
 
-    @classmethod
-    def new(cls, recipe: Recipe, path: Path | None) -> "Training":
-        """A wrong setting is found before the folder is made."""
-        model, _ = recipe.make_agent(), recipe.n_timesteps
-        return cls(recipe, model, RunFolder.new(recipe, path))
-
-    @classmethod
-    def resumed(cls, folder: RunFolder, total: float | None) -> "Training":
-        recipe = folder.recipe()
+def resume_run(folder: RunFolder, env_id: str | None, total: float | None) -> "Training":
+    """One that was killed before its first save begins again."""
+    folder.config()  # What is no run gets no lock.
+    with locked(folder.path):
+        config = folder.runnable_config(env_id)
         if total is not None:
-            recipe = replace(recipe, settings=recipe.settings | {"n_timesteps": total})
-        model = folder.load(recipe, to_go_on=True) if folder.model_file.exists() else recipe.make_agent()
-        if model.num_timesteps >= recipe.n_timesteps:
+            config = replace(config, settings=config.settings | {"n_timesteps": total})
+        model = folder.load(config, to_go_on=True) if folder.model_file.exists() else config.make_agent()
+        if model.num_timesteps >= config.n_timesteps:
             raise ValueError(
                 f"{folder.path} has had its {model.num_timesteps:,} steps. "
                 "To go on, give --steps a larger total."
             )
-        return cls(recipe, model, folder)
+        return Training(config, model, folder).run()
 
-    def run(self) -> dict[str, Any]:
-        model, total, started = self.model, self.recipe.n_timesteps, time.perf_counter()
-        self.folder.write_recipe(self.recipe)
-        model.set_logger(Logger(None, [self]))
-        interval = 10 if isinstance(model, QTableBase) and not isinstance(model, Planner) else 1
-        arguments = {"total_timesteps": total - model.num_timesteps, "reset_num_timesteps": False}
-        if isinstance(model, AlphaZero):
-            # With that file, the total is the whole run's.
-            examples = self.folder.self_play_file
-            arguments |= {"checkpoint": examples} | ({"total_timesteps": total} if examples.exists() else {})
-        elif isinstance(model, Planner) and total >= USUAL_STEPS["planning"]:
-            del arguments["total_timesteps"]  # The usual number stands for no limit.
-        is_interrupted = False
-        try:
-            with terminating_as_ctrl_c():
-                model.learn(
-                    log_interval=interval,
-                    progress_bar=not isinstance(model, Planner),
-                    **arguments,
-                )
-        except KeyboardInterrupt:
-            is_interrupted = True
-        seconds = time.perf_counter() - started
-        with ctrl_c_deferred():
-            self.folder.save(model, self.rows)
-            draw_curve(self.recipe, self.rows, self.folder.path / "curve.png")
-        return {
-            "run": str(self.folder.path),
-            "timesteps": model.num_timesteps,
-            "seconds": round(seconds, 3),
-            "interrupted": is_interrupted,
-        }
+
+class Training(KVWriter):
+    """It takes the curve from the agent's logs, since a callback would slow each step."""
+
+    def __init__(self, config: RunConfig, model: Any, folder: RunFolder) -> None:
+        self.config, self.model, self.folder = config, model, folder
+        self.rows: list[Row] = [
+            row for row in folder.rows() if row.get("timesteps", 0) <= model.num_timesteps
+        ]
+        self.plays_itself = isinstance(model, AlphaGo | AlphaZero)
+        self.seconds, self.is_interrupted, self._saved_at = 0.0, False, time.monotonic()
+
+    def run(self) -> "Training":
+        started = time.perf_counter()
+        self.folder.write_config(self.config)
+        with terminating_as_ctrl_c():
+            try:
+                self._learn()
+                self.seconds = time.perf_counter() - started
+                self._save()
+            except KeyboardInterrupt:
+                self.seconds, self.is_interrupted = time.perf_counter() - started, not self.seconds
+                self._save()
+        return self
 
     def write(
         self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0
@@ -94,9 +84,51 @@ class Training(KVWriter):
         # So that a power cut costs a minute at most.
         if time.monotonic() > self._saved_at + SECONDS_BETWEEN_SAVES:
             started = time.monotonic()
-            with ctrl_c_deferred():
-                self.folder.save(self.model, self.rows)
+            self._save()
             self._saved_at = time.monotonic() + 20 * (time.monotonic() - started)
 
     def close(self) -> None:
         pass
+
+    def _learn(self) -> None:
+        model, total, family = self.model, self.config.n_timesteps, family_of(type(self.model))
+        model.set_logger(Logger(None, [self]))
+        arguments = {"total_timesteps": total - model.num_timesteps, "reset_num_timesteps": False}
+        if isinstance(model, AlphaZero):
+            # With that file, the total is the whole run's.
+            examples = self.folder.self_play_file
+            arguments |= {"checkpoint": examples} | ({"total_timesteps": total} if examples.exists() else {})
+        elif family == "planning" and total >= USUAL_STEPS["planning"]:
+            del arguments["total_timesteps"]  # The usual number stands for no limit.
+        # Many points at first, and then about a hundred.
+        model.default_log_interval, model.thins_logs = 10 if family == "tabular" else 1, True
+        model.learn(progress_bar=family != "planning", **arguments)
+
+    def _save(self) -> None:
+        with ctrl_c_deferred():
+            self.folder.save(self.model, self.rows, self._figure())
+
+    def _figure(self) -> Any:
+        from rlnotes_agents.views.axes import figure_of, new_axes
+
+        measures = {
+            "start_value": "the value of the start",
+            "ep_rew_mean": "mean return of the latest episodes",
+        }
+        if self.plays_itself:  # Its results show no progress.
+            measures = {
+                name: name.replace("_", " ") for name in ("imitation_loss", "policy_loss", "value_loss")
+            }
+        ax = new_axes(7, 4)
+        for name, label in measures.items():
+            if points := [
+                (row["timesteps"], row[name]) for row in self.rows if {name, "timesteps"} <= row.keys()
+            ]:
+                ax.plot(*zip(*points, strict=True), ".-" if len(points) < 30 else "-", label=label)
+        ax.set_xlabel("timesteps")
+        ax.set_title(f"{self.config.agent} on {self.config.env}", parse_math=False)
+        if len(ax.lines) == 1:
+            ax.set_ylabel(str(ax.lines[0].get_label()))
+        elif ax.lines:
+            ax.legend()
+        return figure_of(ax)

@@ -1,5 +1,6 @@
 """An experiment's YAML file, as data that knows its lines."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -9,10 +10,10 @@ import yaml
 
 from rlnotes_envs.text_files import read_text
 from rlnotes_zoo.comparing.experiment import KEYS, Experiment
-from rlnotes_zoo.comparing.places import ExperimentError, Place, at, table_at
+from rlnotes_zoo.comparing.source_location import ExperimentError, Location, at, table_at
 
 MOST_BYTES, MOST_VALUES, DEEPEST = 200_000, 50_000, 20
-# YAML 1.2's. In 1.1, which PyYAML follows, 1e-3 is text, 010 is 8, 1:30 is 90 and "no" is false.
+# YAML 1.2's. In 1.1, which PyYAML follows, 1e-3 is text, 010 is 8, 1:30 is 90 and a name "no" is false.
 _PLAIN_VALUES = {
     "null": r"~|null|Null|NULL|None|none|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -20,6 +21,10 @@ _PLAIN_VALUES = {
     "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9]*)?)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)",
     "merge": r"<<",
 }
+# A map's key with the lines that belong to it; and a row, perhaps in a list, perhaps with a comment in words.
+_MAP = re.compile(r"^(( *)layout:)(.*(?:\n(?:\2[-# ].*)?$)*)", re.MULTILINE)
+_CELLS = r"-+−#.SGXCFH\d \t"
+_ROW = re.compile(rf"( *(?:- +)?)([{_CELLS}]*)(?:(?<!\S)#.*[^{_CELLS}].*)?", re.IGNORECASE)
 
 
 class _Loader(yaml.SafeLoader):
@@ -39,7 +44,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 class ExperimentFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._marks: dict[Place, yaml.Mark] = {}
+        self._marks: dict[Location, yaml.Mark] = {}
         if not path.is_file():
             raise FileNotFoundError(f"There is no experiment file {path}.")
         if path.stat().st_size > MOST_BYTES:
@@ -48,10 +53,10 @@ class ExperimentFile:
             # PyYAML stumbles over what nobody can see: a tab at a line's end, or a web page's fixed space.
             text = "\n".join(line.rstrip() for line in read_text(path).replace("\xa0", " ").splitlines())
         try:
-            loader = _Loader(text)
+            loader = _Loader(_MAP.sub(_with_rows_whole, text))
             if (root := loader.get_single_node()) is None:
                 raise ExperimentError(f"{path} is empty. It needs at least env and agents.")
-            self._note_places(root, (), root.start_mark)
+            self._note_locations(root, (), root.start_mark)
             self._data: Any = loader.construct_document(root)
         except ExperimentError:
             raise
@@ -67,20 +72,20 @@ class ExperimentFile:
             raise ExperimentError(f"{path} holds a value that cannot be read ({error!s:.80}).") from None
 
     def experiment(self, changes: dict[str, Any]) -> Experiment:
-        """An error in the file gets the line of its place, or of the nearest one around it."""
+        """An error in the file gets the line of its location, or of the nearest one around it."""
         changes = table_at(changes, (), KEYS)
         try:
             return Experiment.of(_changed(self._with_maps_found(table_at(self._data, (), KEYS)), changes))
         except ExperimentError as error:
-            place = error.place
-            change = changes.get(str(place[0])) if place else None
+            location = error.location
+            change = changes.get(str(location[0])) if location else None
             if change is not None and (
-                not isinstance(change, dict) or not change.keys().isdisjoint(place[1:2])
+                not isinstance(change, dict) or not change.keys().isdisjoint(location[1:2])
             ):
                 raise
-            while place not in self._marks:
-                place = place[:-1]
-            raise ExperimentError(f"{self._name(self._marks[place])}: {error}", error.place) from None
+            while location not in self._marks:
+                location = location[:-1]
+            raise ExperimentError(f"{self._name(self._marks[location])}: {error}", error.location) from None
 
     def _with_maps_found(self, given: dict[str, Any]) -> dict[str, Any]:
         """A map beside the file is found from any folder."""
@@ -94,23 +99,41 @@ class ExperimentFile:
     def _name(self, mark: Any) -> str:
         return f"{self.path}, line {mark.line + 1}, column {mark.column + 1}"
 
-    def _note_places(self, node: yaml.Node, place: Place, mark: Any) -> None:
+    def _note_locations(self, node: yaml.Node, location: Location, mark: Any) -> None:
         """An alias counts each time, so that a short file cannot stand for an endless one."""
-        if place in self._marks:
-            raise ExperimentError(f"{self._name(mark)}: {place[-1]} is there twice. Keep one.")
-        self._marks[place] = mark
-        if len(self._marks) > MOST_VALUES or len(place) > DEEPEST:
+        if location in self._marks:
+            raise ExperimentError(f"{self._name(mark)}: {location[-1]} is there twice. Keep one.")
+        self._marks[location] = mark
+        if len(self._marks) > MOST_VALUES or len(location) > DEEPEST:
             raise ExperimentError(
                 f"{self._name(mark)}: an experiment has at most {MOST_VALUES:,} values, {DEEPEST} deep."
             )
+        is_map = "layout" in location and isinstance(node, yaml.ScalarNode)
+        if is_map and getattr(node, "style", None) != "|" and node.end_mark.line > node.start_mark.line:
+            raise ExperimentError(
+                f"{self._name(mark)}: YAML joins these lines into one row. Write them below `layout: |`."
+            )
         if isinstance(node, yaml.SequenceNode):
             for index, item in enumerate(node.value):
-                self._note_places(item, (*place, index), item.start_mark)
+                self._note_locations(item, (*location, index), item.start_mark)
         elif isinstance(node, yaml.MappingNode):
             for key, value in node.value:
                 if not isinstance(key, yaml.ScalarNode):
                     raise ExperimentError(f"{self._name(key.start_mark)}: a key must be a name.")
-                self._note_places(value, (*place, key.value), key.start_mark)
+                self._note_locations(value, (*location, key.value), key.start_mark)
+
+
+def _with_rows_whole(found: re.Match[str]) -> str:
+    """YAML would take a wall for a comment, and join bare rows into one. The lines keep their number."""
+    key, indent, (first, *rest) = found[1], found[2], found[3].split("\n")
+    own = [first.lstrip(" >"), *(line for line in rest if not line.startswith(f"{indent}#"))]
+    rows = [row[2].strip() for row in map(_ROW.fullmatch, own) if row and "-" not in row[1]]
+    if len(rows) == len(own) and "S" in (text := "\n".join(filter(None, rows))).upper():
+        return f"{key} {json.dumps(text)}" + "\n" * len(rest)
+    for index, row in enumerate(map(_ROW.fullmatch, rest)):
+        if row and "-" in row[1] and "#" in row[2] and "|" not in first:
+            rest[index] = row[1] + json.dumps(row[2].strip())
+    return "\n".join([key + first, *rest])
 
 
 def _changed(given: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

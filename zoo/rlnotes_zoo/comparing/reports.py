@@ -3,20 +3,29 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from rlnotes_agents.common.files import replacing
+from rlnotes_agents.common.files import blaming, replacing_together
 from rlnotes_zoo.comparing.comparison import Comparison, Summary
-from rlnotes_zoo.comparing.variants import as_text
+from rlnotes_zoo.comparing.experiment import as_text
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A spreadsheet may also cut a line at a semicolon or a tab, with no regard for quotes.
+_BEFORE_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[-=+@])""")
 _RUN_COLUMNS = ("seed", "timesteps", "episodes", *Summary._fields)
 
 
 def write_reports(comparison: Comparison, folder: Path) -> None:
+    with replacing_together(folder) as drafts:
+        _write_reports(comparison, drafts)
+    if not comparison.failures:
+        (folder / "failures.txt").unlink(missing_ok=True)
+
+
+def _write_reports(comparison: Comparison, folder: Path) -> None:
     varied = list(dict.fromkeys(name for variant in comparison.variants for name in variant.varied))
     heading = _line(["label", "agent", *varied])
     starts = {
@@ -54,20 +63,18 @@ def write_reports(comparison: Comparison, folder: Path) -> None:
             if not math.isnan(estimate.value)
         ),
     )
-    with replacing(folder / "curves.png") as draft:
-        comparison.plot().savefig(draft)
+    with blaming(picture := folder / "curves.png"):
+        comparison.plot().savefig(picture)
     failures = [
         f"{label}, seed {seed}: {failure.message}\n{failure.traceback}\n"
         for (label, seed), failure in comparison.failures.items()
     ]
     if failures:
         _write(folder / "failures.txt", "", failures)
-    else:
-        (folder / "failures.txt").unlink(missing_ok=True)
 
 
 def _write(path: Path, heading: str, lines: Iterable[str]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with blaming(path), path.open("w", encoding="utf-8", newline="") as file:
         file.write(heading)
         file.writelines(lines)
 
@@ -80,5 +87,4 @@ def _line(values: Iterable[Any]) -> str:
 def _cell(value: Any) -> Any:
     if isinstance(value, int | float):
         return "" if value != value else value
-    text = as_text(value)
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+    return _BEFORE_FORMULA.sub(r"\1'", as_text(value))

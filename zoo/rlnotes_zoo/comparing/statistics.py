@@ -1,16 +1,16 @@
-"""Averages over runs, with 95% intervals by the percentile bootstrap (Agarwal et al., 2021)."""
+"""Averages over runs, with 95% intervals from Student's t. A bootstrap's are too narrow for a few runs."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import stdtrit
 
-RESAMPLES, RESAMPLES_AT_ONCE, CONFIDENCE = 2000, 100, 0.95
+CONFIDENCE, FEWEST_RUNS = 0.95, 3
 
 
 class Estimate(NamedTuple):
-    """Numbers, or for a curve arrays. With one run there is no interval, and with none no value: NaN."""
+    """Numbers, or for a curve arrays. Under three runs there is no interval, and with none no value: NaN."""
 
     value: Any
     low: Any
@@ -25,38 +25,50 @@ class Estimate(NamedTuple):
         return "" if np.isnan(self.value) else value if low == high else f"{value} ({low} to {high})"
 
 
+class EstimateOfTwo(Estimate):
+    """Shows its two runs in place of an interval."""
+
+    runs: NDArray[np.float64]
+
+    def __format__(self, spec: str) -> str:
+        first, second = (format(each + 0.0, spec or ".4g") for each in self.runs)
+        return first if first == second else f"{super().__format__(spec)} ({first} and {second})"
+
+
 def interquartile_mean(scores: ArrayLike) -> Estimate:
     """The mean of the middle half, which a few lucky or ruined runs do not move."""
-    ordered = np.sort(np.asarray(scores, np.float64))
-    ordered = ordered[~np.isnan(ordered)]
-    cut, count = len(ordered) // 4, len(ordered)
+    return _trimmed_mean(scores, 0.25)
 
-    def statistic(times_drawn: NDArray[np.int64]) -> NDArray[np.float64]:
-        weights = np.diff(times_drawn.cumsum(axis=1).clip(cut, count - cut), prepend=cut)
-        with np.errstate(invalid="ignore"):  # A regret can be infinite.
-            return np.asarray(np.where(weights > 0, weights * ordered, 0).sum(axis=1) / (count - 2 * cut))
 
-    return Estimate(*map(float, _bootstrap(statistic, count)))
+def mean_of(scores: ArrayLike) -> Estimate:
+    return _trimmed_mean(scores, 0)
 
 
 def mean_curve(curves: ArrayLike) -> Estimate:
     """:param curves: A row for each run."""
     rows = np.asarray(curves, np.float64)
-    rows = rows[~np.isnan(rows).any(axis=-1)]
-    return _bootstrap(lambda times_drawn: times_drawn @ rows / len(rows), len(rows))
+    return _estimate(rows[~np.isnan(rows).any(axis=-1)], 0)
 
 
-def _bootstrap(statistic: Callable[[NDArray[np.int64]], NDArray[np.float64]], count: int) -> Estimate:
-    """A resample is how often each run was drawn, so that the curves are never copied."""
-    if count == 0:
+def _trimmed_mean(scores: ArrayLike, share: float) -> Estimate:
+    ordered = np.sort(np.asarray(scores, np.float64), axis=None)
+    ordered = ordered[~np.isnan(ordered)]
+    estimate = Estimate(*map(float, _estimate(ordered, int(share * len(ordered)))))
+    if len(ordered) == 2:
+        estimate = EstimateOfTwo(*estimate)
+        estimate.runs = ordered
+    return estimate
+
+
+def _estimate(runs: NDArray[np.float64], cut: int) -> Estimate:
+    """Yuen's (1974) interval for the mean without `cut` runs at each end. With none cut, it is Student's."""
+    if len(runs) == 0:
         return Estimate(np.nan, np.nan, np.nan)
-    [value] = statistic(np.ones((1, count), np.int64))
-    if count == 1:
-        return Estimate(value, value * np.nan, value * np.nan)
-    generator, offsets = np.random.default_rng(0), count * np.arange(RESAMPLES_AT_ONCE)[:, None]
-    resampled = []
-    for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
-        drawn = generator.integers(count, size=(RESAMPLES_AT_ONCE, count)) + offsets
-        resampled.append(statistic(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)))
-    tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
-    return Estimate(value, *np.quantile(np.concatenate(resampled), tails, axis=0, method="nearest"))
+    kept = runs[cut : len(runs) - cut]
+    with np.errstate(invalid="ignore"):  # A regret can be infinite.
+        value, reach = kept.mean(axis=0), np.nan
+        if len(runs) >= FEWEST_RUNS:
+            winsorized, count = runs.clip(kept[0], kept[-1]) if cut else runs, len(kept)
+            squares = len(runs) * winsorized.var(axis=0)
+            reach = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * np.sqrt(squares / (count * (count - 1)))
+        return Estimate(value, value - reach, value + reach)

@@ -13,10 +13,11 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike, NDArray
 from tqdm import tqdm
 
-from rlnotes_agents.views.axes import InlineFigure, draw_curves
+from rlnotes_agents.views.axes import InlineFigure
 from rlnotes_zoo.comparing import Comparison, compare
-from rlnotes_zoo.comparing.statistics import Estimate, mean_curve
-from rlnotes_zoo.spreading import Failure, spread
+from rlnotes_zoo.comparing.comparison import draw_mean_curves
+from rlnotes_zoo.comparing.statistics import mean_of as mean_of
+from rlnotes_zoo.parallel import Failure, run_in_parallel
 
 Key = TypeVar("Key", bound=Hashable)
 Numbers = NDArray[np.float64]
@@ -33,7 +34,7 @@ def over_seeds(
     """What each job returns for the seeds from 0, with a row for each seed."""
     calls = [partial(job, seed) for seed in range(runs) for job in jobs.values()]
     results: list[Any] = [None] * len(calls)
-    with closing(spread(calls, may_be_quick=are_quick)) as outcomes:
+    with closing(run_in_parallel(calls, may_be_quick=are_quick)) as outcomes:
         for index, result in tqdm(outcomes, total=len(calls), unit="run", disable=None, leave=False):
             if isinstance(result, Failure):
                 raise RuntimeError(f"A run failed. {result.message}")
@@ -49,11 +50,6 @@ def compared(env: str, agents: Sequence[Any], runs: int, **arguments: Any) -> Co
     return comparison
 
 
-def mean_of(numbers: ArrayLike) -> Estimate:
-    """With its 95% interval."""
-    return mean_curve(np.ravel(numbers)[:, None]).at(0)
-
-
 def panels(*titles: str, columns: int = 2, height: float = 3.8) -> tuple[Figure, list[Axes]]:
     rows = -(-len(titles) // columns)
     figure = InlineFigure((min(6 * columns, 13), height * rows), layout="constrained")
@@ -66,7 +62,7 @@ def draw_means(
     ax: Axes, x: ArrayLike, runs: Mapping[str, ArrayLike], best: float | None = None, **axis_settings: Any
 ) -> None:
     """For each caption, the mean of its rows, in a 95% band."""
-    draw_curves(ax, [(caption, (x, *mean_curve(rows))) for caption, rows in runs.items()], best, crops=False)
+    draw_mean_curves(ax, {caption: (x, rows) for caption, rows in runs.items()}, best, crops=False)
     ax.set(**axis_settings)
     if ax.get_yscale() == "log":
         ax.yaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter())

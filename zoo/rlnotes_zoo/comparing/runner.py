@@ -2,24 +2,24 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from rlnotes_agents.common.tables.agent import QTableBase
 from rlnotes_envs.checks import whole_number
 from rlnotes_zoo.comparing.comparison import Comparison
 from rlnotes_zoo.comparing.experiment import Experiment
 from rlnotes_zoo.comparing.experiment_file import ExperimentFile
-from rlnotes_zoo.comparing.identity import key_of
 from rlnotes_zoo.comparing.journal import Journal
 from rlnotes_zoo.comparing.reports import write_reports
+from rlnotes_zoo.comparing.run_hash import run_hash
 from rlnotes_zoo.comparing.runs import run
-from rlnotes_zoo.run_folder import RUNS, plain_name
-from rlnotes_zoo.spreading import Failure, spread
+from rlnotes_zoo.configuration import is_table
+from rlnotes_zoo.parallel import Failure, run_in_parallel
+from rlnotes_zoo.run_folder import RUNS, locked, plain_name
 
 MOST_WORKERS = 1024
 Folder = str | os.PathLike[str] | None
@@ -45,14 +45,14 @@ def compare(
 ) -> Comparison:
     """Train each agent on each seed. `print` the result for a table.
 
-    :param env: A name or id, a map file, an environment, or a function that makes one.
+    :param env: A name or id, a map file, `file.py:Name`, an environment, or a function that makes one.
     :param agents: Names or classes, SB3's included; or dicts with `agent`, `name`, `settings` and `grid`.
         A dict from captions to names or classes will do too.
     :param seeds: How many, from 0 up, or which. By default 10.
     :param steps: For each run; by default 100,000. `episodes` takes its place.
     :param settings: Each goes to the agents that have it.
     :param grid: Lists of values. Each agent runs with every combination of those that it has.
-    :param tuned: Start from the zoo's tuned settings, and not from the agents' defaults.
+    :param tuned: Start from tuned settings, which for SB3's agents are RL Zoo3's, and not from the defaults.
     :param eval_episodes: To score a greedy policy where the task has no model. By default 10.
     :param out: The folder, by default one in runs/. Runs that it already holds are not done again.
     :param keep: False writes nothing.
@@ -71,7 +71,7 @@ def compare(
         "env_settings": env_settings,
         "eval_episodes": eval_episodes,
     }
-    return conduct(Experiment.of(given), out, keep, workers, scheduler, progress_bar)
+    return run_experiment(Experiment.of(given), out, keep, workers, scheduler, progress_bar)
 
 
 def compare_file(
@@ -89,10 +89,10 @@ def compare_file(
     :param changes: Other arguments of `compare`, which win over the file's.
     """
     experiment = ExperimentFile(Path(path).expanduser()).experiment(changes)
-    return conduct(experiment, out, keep, workers, scheduler, progress_bar)
+    return run_experiment(experiment, out, keep, workers, scheduler, progress_bar)
 
 
-def conduct(
+def run_experiment(
     experiment: Experiment,
     out: Folder,
     keep: bool,
@@ -100,42 +100,47 @@ def conduct(
     scheduler: str | None,
     progress_bar: bool,
 ) -> Comparison:
-    env, variants, seeds, budget, eval_episodes = experiment
+    env, variants, seeds, budget, eval_episodes, files = experiment
     if workers is not None:
         workers = whole_number("workers", workers, 1, MOST_WORKERS)
         if scheduler is not None:
             raise ValueError("A scheduler has its own workers. Give either it or their number.")
-    keys = {variant.label: key_of(variant.blueprint, budget, eval_episodes) for variant in variants}
-    folder = Path(out or RUNS / f"compare-{plain_name(env)[:40]}-{key_of(keys)[:8]}").expanduser()
+    keys = {variant.label: run_hash(variant.config, budget, eval_episodes) for variant in variants}
+    folder = Path(out or RUNS / f"compare-{plain_name(env)[:40]}-{run_hash(keys)[:8]}").expanduser()
     journal = Journal(folder) if keep else None
-    finished = journal.runs(set(keys.values())) if journal else {}
-    # Seed by seed, so that the pace so far tells the time left.
-    missing = [
-        (each, seed) for seed in seeds for each in variants if (keys[each.label], seed) not in finished
-    ]
-    jobs = [partial(run, variant.blueprint, budget, eval_episodes, seed) for variant, seed in missing]
-    are_tables = all(issubclass(variant.blueprint.agent_class, QTableBase) for variant in variants)
-    total, failures = len(seeds) * len(variants), {}
-    with (
-        closing(spread(jobs, workers, scheduler, may_be_quick=are_tables)) as outcomes,
-        tqdm(outcomes, initial=total - len(jobs), total=total, unit="run", disable=not progress_bar) as bar,
-    ):
-        for index, result in bar:
-            variant, seed = missing[index]
-            if isinstance(result, Failure):
-                failures[index] = (variant.label, seed), result
-            else:
+    with locked(folder) if keep else nullcontext():
+        finished = journal.runs(set(keys.values())) if journal else {}
+        # Seed by seed, so that the pace so far tells the time left.
+        missing = [
+            (each, seed) for seed in seeds for each in variants if (keys[each.label], seed) not in finished
+        ]
+        jobs = [partial(run, variant.config, budget, eval_episodes, seed) for variant, seed in missing]
+        are_tables = all(is_table(variant.config.agent_class) for variant in variants)
+        total, failures = len(seeds) * len(variants), {}
+        with (
+            closing(run_in_parallel(jobs, workers, scheduler, may_be_quick=are_tables)) as outcomes,
+            tqdm(
+                outcomes, initial=total - len(jobs), total=total, unit="run", disable=not progress_bar
+            ) as bar,
+        ):
+            for index, result in bar:
+                variant, seed = missing[index]
+                if isinstance(result, Failure):
+                    failures[index] = (variant.label, seed), result
+                    continue
                 finished[keys[variant.label], seed] = result
+                # What an earlier run has read may have reached this one through a cache.
+                files = result.files | files
                 if journal:
-                    journal.add(keys[variant.label], result)
-    runs = {
-        label: [finished[key, seed] for seed in seeds if (key, seed) in finished]
-        for label, key in keys.items()
-    }
-    in_order = dict(failures[index] for index in sorted(failures))
-    comparison = Comparison(
-        env, budget, variants, runs, in_order, total - len(jobs), folder if keep else None
-    )
-    if keep:
-        write_reports(comparison, folder)
+                    journal.add(keys[variant.label], result._replace(files=files))
+        runs = {
+            label: [finished[key, seed] for seed in seeds if (key, seed) in finished]
+            for label, key in keys.items()
+        }
+        in_order = dict(failures[index] for index in sorted(failures))
+        comparison = Comparison(
+            env, budget, variants, runs, in_order, total - len(jobs), folder if keep else None
+        )
+        if keep:
+            write_reports(comparison, folder)
     return comparison
