@@ -41,7 +41,7 @@ def live_view():
             def work():
                 started = time.perf_counter()
                 model.learn(steps, callback=view)
-                found.extend([view.studio.n_frames / (time.perf_counter() - started)] if view else [])
+                found.extend([view.live_window.n_frames / (time.perf_counter() - started)] if view else [])
 
             return work, steps
 

@@ -8,10 +8,10 @@ from PIL import Image
 
 from rlnotes_agents import QLearning, SarsaLambda, plot_curves, plot_policy, plot_tree, plot_values
 from rlnotes_agents.views.duel import Duel
-from rlnotes_agents.views.feed import Turn
+from rlnotes_agents.views.frame_callback import TimeSlice
 from rlnotes_agents.views.game_window import GameWindow
-from rlnotes_agents.views.relay import runners_for
-from rlnotes_agents.views.studio import Studio
+from rlnotes_agents.views.learning_threads import learning_threads
+from rlnotes_agents.views.live_window import LiveWindow
 from rlnotes_envs.games import ConnectFour
 from rlnotes_envs.rendering.canvas import as_frame
 from rlnotes_envs.rendering.window import Input
@@ -48,15 +48,15 @@ def tasks():
 
 
 def live_view():
-    with runners_for(
+    with learning_threads(
         SarsaLambda(env=gym.make("rlnotes/GridWorld-v0", step_reward=-0.02), seed=1, epsilon=0.1)
-    ) as [runner]:
-        runner.start(100_000)
-        studio = Studio([runner.feed], speed=60)
+    ) as [thread]:
+        thread.start(100_000)
+        live_window = LiveWindow([thread.callback], speed=60)
         for steps in [100] * 120 + [1] * 6:
-            runner.take_turn(Turn(steps))
-        studio.show()
-        save(Image.fromarray(as_frame(studio.stage.surface)), "watch.png")
+            thread.run_slice(TimeSlice(steps))
+        live_window.show()
+        save(Image.fromarray(as_frame(live_window.layout.surface)), "watch.png")
 
 
 def game():

@@ -9,8 +9,8 @@ from typing import Any
 from stable_baselines3.common.type_aliases import GymEnv
 
 from rlnotes_agents.views import movies
-from rlnotes_agents.views.movies import Shot
-from rlnotes_agents.views.playback import Moment, Playback
+from rlnotes_agents.views.movies import TimedFrame
+from rlnotes_agents.views.playback import EpisodeFrame, Playback
 from rlnotes_envs.checks import number
 
 SECONDS_ON_LAST_FRAME = 1.5
@@ -33,7 +33,7 @@ def watch(
     :param fps: By default the environment's frame rate.
     :param max_steps: Cuts short an episode that goes on for longer.
     """
-    film = _Film(model, env, n_episodes, deterministic, seed, fps, max_steps)
+    episodes = _SideBySide(model, env, n_episodes, deterministic, seed, fps, max_steps)
     from rlnotes_envs.rendering.window import NoDisplayError, has_display
 
     if not has_display():
@@ -41,8 +41,8 @@ def watch(
             'There is no display to open a window on. Use record(model, env, "episode.gif"), '
             'or take the frames from render_mode="rgb_array".'
         )
-    movies.show(film.shots(), "rlnotes")
-    return [total for playback in film.playbacks.values() for total in playback.returns]
+    movies.show(episodes.timed_frames(), "rlnotes")
+    return [total for playback in episodes.playbacks.values() for total in playback.returns]
 
 
 def record(
@@ -59,11 +59,13 @@ def record(
     """Write what `watch` would show to a .gif or .mp4 file, and return its path. It needs no display."""
     if path is None:
         raise TypeError('record() needs a path: record(model, env, "a.gif"), or record(model, path="a.gif").')
-    film = _Film(model, env, n_episodes, deterministic, seed, fps, max_steps)
-    return movies.write(film.shots(), path, film.frame_rate)
+    episodes = _SideBySide(model, env, n_episodes, deterministic, seed, fps, max_steps)
+    return movies.write(episodes.timed_frames(), path, episodes.frame_rate)
 
 
-class _Film:
+class _SideBySide:
+    """The episodes of one agent, or of several with captions."""
+
     def __init__(
         self,
         model: Any,
@@ -87,25 +89,25 @@ class _Film:
         own_rate = next(iter(self.playbacks.values())).frame_rate
         self.frame_rate = own_rate if fps is None else number("fps", fps, 0.01)
 
-    def shots(self) -> Iterator[Shot]:
+    def timed_frames(self) -> Iterator[TimedFrame]:
         """Each episode starts for all agents at once. One that finishes early waits for the rest."""
         players = [iter(playback) for playback in self.playbacks.values()]
         while all(firsts := [next(player, None) for player in players]):
-            moments = [moment for moment in firsts if moment]
-            while not all(moment.is_last for moment in moments):
-                yield self._shot(moments, 1 / self.frame_rate)
-                moments = [
-                    now if now.is_last else next(player) for now, player in zip(moments, players, strict=True)
+            frames = [each for each in firsts if each]
+            while not all(each.is_last for each in frames):
+                yield self._timed_frame(frames, 1 / self.frame_rate)
+                frames = [
+                    now if now.is_last else next(player) for now, player in zip(frames, players, strict=True)
                 ]
-            yield self._shot(moments, SECONDS_ON_LAST_FRAME)
+            yield self._timed_frame(frames, SECONDS_ON_LAST_FRAME)
 
-    def _shot(self, moments: list[Moment], seconds: float) -> Shot:
+    def _timed_frame(self, frames: list[EpisodeFrame], seconds: float) -> TimedFrame:
         if not self._has_captions:
-            return Shot(moments[0].frame, seconds)
+            return TimedFrame(frames[0].frame, seconds)
         from rlnotes_envs.rendering.panels import side_by_side
 
         captions = [
-            f"{name}:  step {moment.steps},  return {moment.episode_return:g}"
-            for name, moment in zip(self.playbacks, moments, strict=True)
+            f"{name}:  step {each.steps},  return {each.episode_return:g}"
+            for name, each in zip(self.playbacks, frames, strict=True)
         ]
-        return Shot(side_by_side([moment.frame for moment in moments], captions), seconds)
+        return TimedFrame(side_by_side([each.frame for each in frames], captions), seconds)

@@ -42,7 +42,7 @@ class Equation(NamedTuple):
     pair: tuple[int, int] | None = None
 
 
-class Before(NamedTuple):
+class TableSnapshot(NamedTuple):
     """The agent just before a step."""
 
     q: NDArray[np.float64]
@@ -53,18 +53,18 @@ class Before(NamedTuple):
     mean_reward: float
 
     @classmethod
-    def of(cls, model: TabularAgent, observation: Any) -> "Before | None":
+    def of(cls, model: TabularAgent, observation: Any) -> "TableSnapshot | None":
         if model.q_table.size > MOST_ENTRIES:
             return None
         q = model.tables if isinstance(model, DoubleQLearning) else model.q_table[None]
         rate, state = (
-            model.lr_schedule(model._current_progress_remaining),
+            model.lr_schedule(model.learning_rate_progress_remaining),
             model.policy.rows.of_one(observation),
         )
         return cls(q.copy(), state, rate, model.exploration_rate, getattr(model, "mean_reward", 0.0))
 
 
-def equation_of(model: TabularAgent, before: Before, step: dict[str, Any]) -> Equation | None:
+def equation_of(model: TabularAgent, before: TableSnapshot, step: dict[str, Any]) -> Equation | None:
     """For the first environment's step, which a callback's locals describe. None if nothing was learned."""
     agent, s, a = step["agent"], before.state, int(step["actions"][0] - model.action_space.start)
     if (form := _FUTURES.get(model.update)) is None:
@@ -101,7 +101,7 @@ def equation_of(model: TabularAgent, before: Before, step: dict[str, Any]) -> Eq
     return Equation(rule, _filled_in(s, a, old, alpha, numbers, old + alpha * (target - old)), (s, a))
 
 
-def change_between(earlier: Before, later: Before) -> Equation | None:
+def change_between(earlier: TableSnapshot, later: TableSnapshot) -> Equation | None:
     """For a rule that learns in bursts, which a frame's last step seldom catches."""
     changes = abs(later.q - earlier.q)
     table, s, a = map(int, np.unravel_index(changes.argmax(), changes.shape))
@@ -116,7 +116,7 @@ def _plain_change(s: int, a: int, old: float, new: float) -> Equation:
     )
 
 
-def _from_change(model: TabularAgent, agent: Agent, before: Before) -> Equation | None:
+def _from_change(model: TabularAgent, agent: Agent, before: TableSnapshot) -> Equation | None:
     """Where the target is no function of one step, the largest change of an entry tells it."""
     after = model.tables if isinstance(model, DoubleQLearning) else model.q_table[None]
     changes = abs(after - before.q)

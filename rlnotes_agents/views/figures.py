@@ -137,8 +137,7 @@ def _acted_from(env: Env) -> NDArray[np.intp]:
     space: Any = env.observation_space
     if grid := reading.grid_of(env):
         return np.flatnonzero(np.isin(np.frombuffer("".join(grid.rows).encode(), "S1"), [b"S", b"."]))
-    mdp = getattr(env.unwrapped, "mdp", None)
-    if mdp is None or space != env.unwrapped.observation_space:
+    if (mdp := reading.mdp_of(env)) is None:
         return np.arange(space.start, space.start + space.n)
     return np.unique(mdp.observations[[not mdp.is_final(state) for state in range(mdp.n_states)]]).astype(
         np.intp

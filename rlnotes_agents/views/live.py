@@ -15,15 +15,15 @@ from rlnotes_agents.planning.agent import UnboundedError
 from rlnotes_agents.views import movies
 from rlnotes_agents.views.episodes import SECONDS_ON_LAST_FRAME
 from rlnotes_agents.views.equations import Equation
-from rlnotes_agents.views.feed import Feed, Turn
-from rlnotes_agents.views.relay import Runner, runners_for
+from rlnotes_agents.views.frame_callback import FrameCallback, TimeSlice
+from rlnotes_agents.views.learning_threads import LearningThread, learning_threads
 from rlnotes_envs.checks import flag, number, whole_number
 
 if TYPE_CHECKING:
-    from rlnotes_agents.views.studio import Studio
+    from rlnotes_agents.views.live_window import LiveWindow
 
 
-class LiveView(Feed):
+class LiveView(FrameCallback):
     """A callback that shows any SB3 agent learning, in a window. Closing it ends the learning.
 
     :param speed: Steps a second at first. By default, full speed.
@@ -33,27 +33,27 @@ class LiveView(Feed):
     def __init__(self, speed: float | None = None, hold: bool = False) -> None:
         super().__init__(self._show)
         self.speed, self.hold = _as_speed(speed), flag("hold", hold)
-        self.studio: Studio | None = None
+        self.live_window: LiveWindow | None = None
 
-    def _show(self) -> Turn | None:
-        from rlnotes_agents.views.studio import Studio
+    def _show(self) -> TimeSlice | None:
+        from rlnotes_agents.views.live_window import LiveWindow
 
-        self.studio = self.studio or Studio([self], self.speed)
-        return self.studio.next_turn()
+        self.live_window = self.live_window or LiveWindow([self], self.speed)
+        return self.live_window.next_slice()
 
     def _on_training_start(self) -> None:
-        if self.studio:  # It is an earlier run's.
-            self.studio.window.close()
-            self.studio = None
+        if self.live_window:  # It is an earlier run's.
+            self.live_window.close()
+            self.live_window = None
         super()._on_training_start()
 
     def _on_training_end(self) -> None:
         super()._on_training_end()
-        assert self.studio is not None
-        while self.studio.show() and self.hold:
+        assert self.live_window is not None
+        while self.live_window.show() and self.hold:
             pass
-        self.speed = self.studio.speed
-        self.studio.window.close()
+        self.speed = self.live_window.speed
+        self.live_window.close()
 
 
 def watch_learning(
@@ -65,18 +65,18 @@ def watch_learning(
     :param speed: Steps a second at first, or None for full speed.
     :param hold: Keep the window open at the end. A change to the map then starts as many steps again.
     """
-    from rlnotes_agents.views.studio import Studio
+    from rlnotes_agents.views.live_window import LiveWindow
 
     total, first_speed = whole_number("total_timesteps", total_timesteps, 1), _as_speed(speed)
-    with runners_for(models) as runners:
-        for runner in runners:
-            runner.start(total)
-        studio = Studio([runner.feed for runner in runners], first_speed)
+    with learning_threads(models) as threads:
+        for thread in threads:
+            thread.start(total)
+        live_window = LiveWindow([thread.callback for thread in threads], first_speed)
         try:
-            while _play_a_frame(studio, runners, total, hold):
+            while _play_a_frame(live_window, threads, total, hold):
                 pass
         finally:
-            studio.window.close()
+            live_window.close()
 
 
 def record_learning(
@@ -86,53 +86,55 @@ def record_learning(
 
     The frames are closest together at the start, where most changes.
     """
-    from rlnotes_agents.views.stage import Stage
+    from rlnotes_agents.views.live_layout import LiveLayout
     from rlnotes_envs.rendering.canvas import as_frame
 
     total, seconds = whole_number("total_timesteps", total_timesteps, 1), 1 / number("fps", fps, 0.01)
     count = np.arange(whole_number("n_frames", n_frames, 2, 10_000))
 
-    def shots() -> Iterator[movies.Shot]:
-        with runners_for(models) as runners:
-            for runner in runners:
-                runner.start(total)
-            stage = Stage([runner.feed for runner in runners], is_timed=False)
+    def timed_frames() -> Iterator[movies.TimedFrame]:
+        with learning_threads(models) as threads:
+            for thread in threads:
+                thread.start(total)
+            layout = LiveLayout([thread.callback for thread in threads], is_timed=False)
             ends = np.maximum(np.ceil(total * (count / count[-1]) ** 3), count)
             for end in ends[1:]:
-                yield movies.Shot(as_frame(stage.draw()), seconds)
-                for runner in runners:
-                    left = math.ceil((end - runner.model.num_timesteps) / runner.model.n_envs)
-                    runner.take_turn(Turn(max(left, 1)))
-                if not any(runner.is_running for runner in runners):
+                yield movies.TimedFrame(as_frame(layout.draw()), seconds)
+                for thread in threads:
+                    left = math.ceil((end - thread.model.num_timesteps) / thread.model.n_envs)
+                    thread.run_slice(TimeSlice(max(left, 1)))
+                if not any(thread.is_running for thread in threads):
                     break
-            for runner in runners:
-                while runner.is_running:
-                    runner.take_turn(Turn())
-            yield movies.Shot(as_frame(stage.draw()), SECONDS_ON_LAST_FRAME)
+            for thread in threads:
+                while thread.is_running:
+                    thread.run_slice(TimeSlice())
+            yield movies.TimedFrame(as_frame(layout.draw()), SECONDS_ON_LAST_FRAME)
 
-    return movies.write(shots(), path, fps)
+    return movies.write(timed_frames(), path, fps)
 
 
-def _play_a_frame(studio: Studio, runners: list[Runner], total: int, hold: bool) -> bool:
-    running = [runner for runner in runners if runner.is_running]
-    n_edits = studio.n_edits
-    turn = studio.next_turn() if running else None
-    if turn is None and (running or not (studio.show() and hold)):
+def _play_a_frame(live_window: LiveWindow, threads: list[LearningThread], total: int, hold: bool) -> bool:
+    running = [thread for thread in threads if thread.is_running]
+    n_edits = live_window.n_edits
+    time_slice = live_window.next_slice() if running else None
+    if time_slice is None and (running or not (live_window.show() and hold)):
         return False
-    for runner in runners:
-        if studio.n_edits > n_edits and not runner.is_running:
-            runner.start(total, reset_num_timesteps=False)
-    for index, runner in enumerate(running):
-        assert turn is not None
+    for thread in threads:
+        if live_window.n_edits > n_edits and not thread.is_running:
+            thread.start(total, reset_num_timesteps=False)
+    for index, thread in enumerate(running):
+        assert time_slice is not None
         now = time.perf_counter()
         try:
-            runner.take_turn(Turn(turn.steps, now + (turn.deadline - now) / (len(running) - index)))
+            thread.run_slice(
+                TimeSlice(time_slice.steps, now + (time_slice.deadline - now) / (len(running) - index))
+            )
         except UnboundedError:
-            if not studio.n_edits:
+            if not live_window.n_edits:
                 raise
             # The map may be half drawn.
-            runner.feed.is_finished = True
-            runner.feed.equation = Equation(
+            thread.callback.is_finished = True
+            thread.callback.equation = Equation(
                 "On this map, the values at γ = 1 are not finite.", "Draw on to plan again."
             )
     return True

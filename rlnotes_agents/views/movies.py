@@ -15,7 +15,7 @@ from rlnotes_envs.rendering import Frame
 SHORTEST_GIF_FRAME_MS = 20
 
 
-class Shot(NamedTuple):
+class TimedFrame(NamedTuple):
     frame: Frame
     seconds: float
 
@@ -30,14 +30,14 @@ class Movie(type(Path())):  # type: ignore[misc]
         return f'<video controls loop src="data:video/mp4;base64,{data}"></video>'
 
 
-def show(shots: Iterable[Shot], title: str) -> None:
-    """Until the shots run out, or the user closes the window."""
+def show(timed_frames: Iterable[TimedFrame], title: str) -> None:
+    """Until the timed_frames run out, or the user closes the window."""
     from rlnotes_envs.rendering.window import Window
 
     window = Window(title)
     try:
         due = time.perf_counter()
-        for frame, seconds in shots:
+        for frame, seconds in timed_frames:
             window.wait(due - time.perf_counter())
             if window.closed:
                 return
@@ -48,7 +48,7 @@ def show(shots: Iterable[Shot], title: str) -> None:
         window.close()
 
 
-def write(shots: Iterable[Shot], path: str | os.PathLike[str], frame_rate: float) -> Path:
+def write(timed_frames: Iterable[TimedFrame], path: str | os.PathLike[str], frame_rate: float) -> Path:
     """A GIF or an MP4, by the path's suffix. A GIF if it has none."""
     target = Path(path).expanduser()
     target = target if target.suffix else target.with_suffix(".gif")
@@ -59,17 +59,17 @@ def write(shots: Iterable[Shot], path: str | os.PathLike[str], frame_rate: float
         raise ImportError('An MP4 needs ffmpeg: pip install "rlnotes[video]". A GIF needs nothing more.')
     with replacing(target) as draft:
         if kind == ".gif":
-            _write_gif(shots, draft)
+            _write_gif(timed_frames, draft)
         else:
-            _write_mp4(shots, draft, frame_rate)
+            _write_mp4(timed_frames, draft, frame_rate)
     return Movie(target)
 
 
-def _write_gif(shots: Iterable[Shot], path: Path) -> None:
+def _write_gif(timed_frames: Iterable[TimedFrame], path: Path) -> None:
     from PIL import Image
 
     def pictures() -> Iterator[Image.Image]:
-        for frame, seconds in shots:
+        for frame, seconds in timed_frames:
             picture = Image.fromarray(frame).quantize(255, Image.Quantize.FASTOCTREE)
             picture.info["duration"] = max(round(1000 * seconds), SHORTEST_GIF_FRAME_MS)
             yield picture
@@ -79,10 +79,10 @@ def _write_gif(shots: Iterable[Shot], path: Path) -> None:
     next(frames).save(path, save_all=True, append_images=frames, loop=0, optimize=False)
 
 
-def _write_mp4(shots: Iterable[Shot], path: Path, frame_rate: float) -> None:
+def _write_mp4(timed_frames: Iterable[TimedFrame], path: Path, frame_rate: float) -> None:
     import imageio.v2 as imageio
 
     with imageio.get_writer(path, fps=frame_rate, macro_block_size=2) as writer:
-        for frame, seconds in shots:
+        for frame, seconds in timed_frames:
             for _ in range(max(round(seconds * frame_rate), 1)):
                 writer.append_data(frame)

@@ -20,7 +20,7 @@ DEFAULT_FRAME_RATE = 30
 _NOT_COPIED = (Monitor, gym.wrappers.RecordVideo, gym.wrappers.HumanRendering, gym.wrappers.RenderCollection)
 
 
-class Moment(NamedTuple):
+class EpisodeFrame(NamedTuple):
     frame: Frame
     steps: int
     episode_return: float
@@ -28,7 +28,7 @@ class Moment(NamedTuple):
 
 
 class Playback:
-    """Iterate over it for the moments of `n_episodes` episodes. `returns` gets each episode's return."""
+    """Iterate over it for the frames of `n_episodes` episodes. `returns` gets each episode's return."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Playback:
         self.frame_rate: float = self._env.metadata.get("render_fps") or DEFAULT_FRAME_RATE
         self.returns: list[float] = []
 
-    def __iter__(self) -> Iterator[Moment]:
+    def __iter__(self) -> Iterator[EpisodeFrame]:
         try:
             for episode in range(self._n_episodes):
                 yield from self._episode(None if episode else self._seed)
@@ -68,14 +68,14 @@ class Playback:
         deque(self, maxlen=0)
         return self.returns
 
-    def _episode(self, seed: int | None) -> Iterator[Moment]:
-        env, lanes = self._env, VecEnvStepper(DummyVecEnv([lambda: self._env]))
+    def _episode(self, seed: int | None) -> Iterator[EpisodeFrame]:
+        env, stepper = self._env, VecEnvStepper(DummyVecEnv([lambda: self._env]))
         observation, info = env.reset(seed=seed)
         steps, total, stopped, state = 0, 0.0, False, None
         preparations = steps_for_an_episode(self._wrappers)
         while not stopped:
-            yield Moment(self._render(), steps, total, False)
-            masks = mask_argument(self._model, lanes.mask(0, info))
+            yield EpisodeFrame(self._render(), steps, total, False)
+            masks = mask_argument(self._model, stepper.mask(0, info))
             for prepare in preparations:
                 observation = prepare(observation)
             action, state = self._model.predict(
@@ -85,7 +85,7 @@ class Playback:
             steps, total = steps + 1, total + float(reward)
             stopped = terminated or truncated or steps >= self._max_steps
         self.returns.append(total)
-        yield Moment(self._render(), steps, total, True)
+        yield EpisodeFrame(self._render(), steps, total, True)
 
 
 def _copy_for_frames(env: Env) -> Env:

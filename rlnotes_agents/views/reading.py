@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.envs.games import known_masks
-from rlnotes_agents.common.envs.models import Env, UnknownTaskError, layers, task_of
+from rlnotes_agents.common.envs.models import Env, UnknownTaskError, find_task, layers
 from rlnotes_agents.common.exact.bellman import Sweeps
 from rlnotes_agents.common.exact.chains import states_reached
 from rlnotes_agents.common.exact.evaluation import NUMBERS_PER_BATCH
@@ -17,7 +17,8 @@ from rlnotes_agents.common.policies.predicting import probabilities_of
 from rlnotes_agents.common.tables.arrows import map_of
 from rlnotes_agents.planning.answers import optimal_values
 from rlnotes_agents.search.network_agent import NetworkAgent
-from rlnotes_envs.games.positions import masks_of
+from rlnotes_envs import FiniteMDP
+from rlnotes_envs.grid_env import GridEnv
 from rlnotes_envs.grid_model import Grid
 from rlnotes_envs.rendering import Frame
 
@@ -38,7 +39,16 @@ def captioned_agents(models: Any) -> list[tuple[str, Any]]:
 def grid_of(env: Env) -> Grid | None:
     """The map, if the agent sees its cells and takes its moves."""
     found, core = map_of(env.unwrapped), env.unwrapped
-    return None if found is None or is_rewired(env) else Grid(*found, getattr(core, "notes", {}))
+    if found is None or is_rewired(env):
+        return None
+    return Grid(*found, getattr(core, "notes", {}), core.numbers if isinstance(core, GridEnv) else {})
+
+
+def mdp_of(env: Env) -> FiniteMDP | None:
+    try:
+        return find_task(env).mdp
+    except UnknownTaskError:
+        return None
 
 
 def is_rewired(env: Env) -> bool:
@@ -55,10 +65,10 @@ def kind_of(model: Any) -> str:
 
 def values_at(model: Any, observations: Any, env: Env) -> NDArray[np.float64]:
     """For a batch, each discrete action's value or else its probability; NaN where it is forbidden."""
-    game, masks = known_masks(env)
+    rules, masks = known_masks(env)
     n_rows = _batch_size(observations)
     legal = np.ones((n_rows, model.action_space.n), np.bool_)
-    legal = masks_of(game, observations) if game else legal if masks is None else masks[observations]
+    legal = rules.masks_of(observations) if rules else legal if masks is None else masks[observations]
     if isinstance(model, NetworkAgent):
         found = model.priors(observations)
     elif (
@@ -99,7 +109,7 @@ def frame_of(env: Env) -> Frame | None:
 def best_return(env: Env) -> float | None:
     """The best mean return of an episode, undiscounted and within the time limit, if that can be known."""
     try:
-        mdp, time_limit = task_of(env)
+        mdp, time_limit = find_task(env)
     except UnknownTaskError:
         return None
     n_sweeps = MOST_WORK // max(len(mdp.probabilities), 5000)
@@ -118,11 +128,8 @@ def best_return(env: Env) -> float | None:
 
 def best_value(env: Env, gamma: float) -> float | None:
     """V* from the start."""
-    try:
-        mdp = task_of(env).mdp
-    except UnknownTaskError:
-        return None
-    if mdp.n_states**2 > MOST_WORK:
+    mdp = mdp_of(env)
+    if mdp is None or mdp.n_states**2 > MOST_WORK:
         return None
     values = optimal_values(mdp, gamma)
     value = float(mdp.start[mdp.start_states] @ values[mdp.start_states])

@@ -17,7 +17,7 @@ from rlnotes_agents.views.reading import VALUES
 from rlnotes_envs.charts import Chart
 from rlnotes_envs.grid_model import Grid, Move
 from rlnotes_envs.rendering import palette
-from rlnotes_envs.rendering.numbers import as_number, colour_range
+from rlnotes_envs.rendering.numbers import as_number, as_reward, colour_range
 
 # A cell's side, in inches.
 SMALLEST_WITH_NUMBERS, SMALLEST_WITH_WORDS = 0.65, 0.33
@@ -110,7 +110,7 @@ def draw_map(
             **style,
         )
     if cell_inches >= SMALLEST_WITH_WORDS:
-        _name_cells(ax, "".join(grid.rows), width)
+        _name_cells(ax, grid)
     else:
         for code, marker, fill in ((b"S", "s", palette.START), (b"G", "*", palette.GOLD)):
             ys, xs = np.divmod(np.flatnonzero(letters == code), width)
@@ -149,14 +149,14 @@ def _draw_wedges(
         )
 
 
-def _name_cells(ax: Axes, letters: str, width: int) -> None:
-    for state, letter in enumerate(letters):
-        y, x = divmod(state, width)
+def _name_cells(ax: Axes, grid: Grid) -> None:
+    for state, letter in enumerate("".join(grid.rows)):
+        y, x = divmod(state, len(grid.rows[0]))
         if letter in LANDMARKS:
             ax.text(
                 x,
                 y,
-                LANDMARKS[letter][1],
+                as_reward(grid.numbers[state]) if state in grid.numbers else LANDMARKS[letter][1],
                 ha="center",
                 va="center",
                 color="black" if letter == "G" else "white",

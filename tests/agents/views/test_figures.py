@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from rlnotes_agents import QLearning, ValueIteration, plot_policy, plot_values
-from rlnotes_agents.views.feed import Turn
-from rlnotes_agents.views.relay import runners_for
+from rlnotes_agents.views.frame_callback import TimeSlice
+from rlnotes_agents.views.learning_threads import learning_threads
 from tests.helpers import CLIFF
 
 
@@ -24,10 +24,10 @@ def test_the_gamblers_policy_is_the_books_smallest_best_stake():
 
 
 def test_a_live_curve_covers_a_run_that_takes_one_frame():
-    with runners_for(model := QLearning(env=CLIFF, seed=0)) as [runner]:
-        runner.start(100_000)
-        runner.take_turn(Turn())
-    steps, heights = runner.feed.curve.T
+    with learning_threads(model := QLearning(env=CLIFF, seed=0)) as [thread]:
+        thread.start(100_000)
+        thread.run_slice(TimeSlice())
+    steps, heights = thread.callback.curve.T
     assert np.diff(steps).max() <= 2000
     assert heights[50] == pytest.approx(
         model.history.returns[model.history.timesteps <= steps[50]][-100:].mean()

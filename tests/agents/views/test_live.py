@@ -36,10 +36,10 @@ from rlnotes_agents import (
 )
 from rlnotes_agents.views import reading
 from rlnotes_agents.views.duel import Duel
-from rlnotes_agents.views.feed import Turn
-from rlnotes_agents.views.relay import runners_for
+from rlnotes_agents.views.frame_callback import TimeSlice
+from rlnotes_agents.views.learning_threads import learning_threads
+from rlnotes_agents.views.live_window import LiveWindow
 from rlnotes_agents.views.simulation_steps import simulation_steps
-from rlnotes_agents.views.studio import Studio
 from rlnotes_agents.views.tree_top import tree_top
 from rlnotes_envs.games import TicTacToe
 from rlnotes_envs.games.positions import START
@@ -111,12 +111,12 @@ def number(text):
 )
 def test_the_equation_adds_up_to_the_tables_new_value(make):
     model, seen = make(), set()
-    with runners_for(model) as [runner]:
-        runner.start(10_000)
+    with learning_threads(model) as [thread]:
+        thread.start(10_000)
         for steps in [7, *[1] * 25] * 10:
-            before = runner.feed.equation
-            runner.take_turn(Turn(steps))
-            if (equation := runner.feed.equation) is not before and " = " in equation.numbers:
+            before = thread.callback.equation
+            thread.run_slice(TimeSlice(steps))
+            if (equation := thread.callback.equation) is not before and " = " in equation.numbers:
                 pair, working, result = equation.numbers.split(" = ")
                 entries = getattr(model, "tables", model.q_table[None])[:, *eval(pair[1:])]
                 assert number(working) == pytest.approx(number(result), rel=5e-3, abs=2e-2)
@@ -128,10 +128,10 @@ def test_the_equation_adds_up_to_the_tables_new_value(make):
 
 def test_wedges_lie_on_their_actions_sides_and_take_their_values_colours(quick_window):
     model = QLearning(env=MAZE, initial_q=[[-1, 1, 0, 0]] * 16, learning_rate=0)
-    with runners_for(model) as [runner]:
-        runner.start(10)
-        studio = Studio([runner.feed], 1)
-        surface, cell = studio.stage.draw(["wedges"]), studio.stage.panels[0].wedges.cell(12)
+    with learning_threads(model) as [thread]:
+        thread.start(10)
+        live_window = LiveWindow([thread.callback], 1)
+        surface, cell = live_window.layout.draw(["wedges"]), live_window.layout.panels[0].wedges.cell(12)
         inner = cell.inflate(-20, -20)
         assert [surface.get_at(point)[:3] for point in (inner.midtop, inner.midright)] == [
             palette.RAMP[0],
@@ -142,17 +142,17 @@ def test_wedges_lie_on_their_actions_sides_and_take_their_values_colours(quick_w
 @pytest.mark.parametrize("agent_class", [QLearning, DynaQ, ValueIteration, PolicyIteration])
 def test_after_a_new_wall_learning_goes_on_to_the_new_optimum(agent_class, quick_window):
     model = agent_class(env=gym.make(GRID, layout=["S.G", "..."], step_reward=-1, goal_reward=-1), seed=0)
-    with runners_for(model) as [runner]:
-        runner.start(200_000)
-        studio = Studio([runner.feed], 1)
-        studio.show()
-        runner.take_turn(Turn(1 if "Iteration" in agent_class.__name__ else 50_000))
+    with learning_threads(model) as [thread]:
+        thread.start(200_000)
+        live_window = LiveWindow([thread.callback], 1)
+        live_window.show()
+        thread.run_slice(TimeSlice(1 if "Iteration" in agent_class.__name__ else 50_000))
         for name, state in (("click", 1), ("drag", 0), ("release", 0)):
-            studio._answer(Input(name, studio.stage.panels[0].wedges.cell(state).center))
-        assert runner.feed.env.unwrapped.rows == ("S#G", "...")
-        while runner.is_running:
-            runner.take_turn(Turn())
-    assert evaluate_exact(model).episode_return == reading.best_return(runner.feed.env) == -4
+            live_window._answer(Input(name, live_window.layout.panels[0].wedges.cell(state).center))
+        assert thread.callback.env.unwrapped.rows == ("S#G", "...")
+        while thread.is_running:
+            thread.run_slice(TimeSlice())
+    assert evaluate_exact(model).episode_return == reading.best_return(thread.callback.env) == -4
 
 
 def test_the_optimum_is_within_the_time_limit():
@@ -233,16 +233,16 @@ def test_an_opponents_illegal_move_loses():
 
 def test_a_half_drawn_map_stops_only_the_planner_and_only_until_the_next_stroke(quick_window, monkeypatch):
     model = PolicyIteration(env=gym.make(GRID, layout="S.G", step_reward=-1, goal_reward=-1), gamma=1)
-    strokes, show = iter([("w", 2), ("g", 1)]), Studio.show
+    strokes, show = iter([("w", 2), ("g", 1)]), LiveWindow.show
 
-    def draw_when_finished(studio):
-        if studio.stage.feeds[0].is_finished:
+    def draw_when_finished(live_window):
+        if live_window.layout.callbacks[0].is_finished:
             if (stroke := next(strokes, None)) is None:
                 return False
-            studio.brush = stroke[0]
-            studio._answer(Input("click", studio.stage.panels[0].wedges.cell(stroke[1]).center))
-        return show(studio)
+            live_window.brush = stroke[0]
+            live_window._answer(Input("click", live_window.layout.panels[0].wedges.cell(stroke[1]).center))
+        return show(live_window)
 
-    monkeypatch.setattr(Studio, "show", draw_when_finished)
+    monkeypatch.setattr(LiveWindow, "show", draw_when_finished)
     watch_learning(model, 100, speed=None)
     assert model.state_values()[0] == -1

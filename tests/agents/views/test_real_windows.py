@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from rlnotes_agents import evaluate_exact
 from rlnotes_agents.views.game_window import GameWindow
-from rlnotes_agents.views.studio import Studio
+from rlnotes_agents.views.live_window import LiveWindow
 from rlnotes_agents.views.walking import Walk
 from rlnotes_zoo.cli import app
 
@@ -94,16 +94,16 @@ class Hands:
 
 
 def test_a_whole_watched_run(person):
-    def work(studio, hands):
-        models = [feed.model for feed in studio.stage.feeds]
-        env, cell = studio.stage.feeds[1].env.unwrapped, studio.stage.panels[0].wedges.cell
+    def work(live_window, hands):
+        models = [callback.model for callback in live_window.layout.callbacks]
+        env, cell = live_window.layout.callbacks[1].env.unwrapped, live_window.layout.panels[0].wedges.cell
         hands.press("space")
-        until(lambda: studio.is_paused)
+        until(lambda: live_window.is_paused)
         steps = models[0].num_timesteps
         hands.press("Right", "Right", "v", "Up")
-        until(lambda: studio.speed == 300)
+        until(lambda: live_window.speed == 300)
         until(lambda: [model.num_timesteps for model in models] == [steps + 2] * 2)
-        assert "wedges" not in studio.layers
+        assert "wedges" not in live_window.layers
         hands.move(cell(1).center)
         hands.do("mousedown", 1)
         hands.move(cell(5).center)
@@ -113,14 +113,14 @@ def test_a_whole_watched_run(person):
         hands.click(cell(15).center)
         until(lambda: env.rows == ("S#..", ".#X.", "..G.", "...X"))
         hands.press("f")
-        until(lambda: all(feed.is_finished for feed in studio.stage.feeds))
+        until(lambda: all(callback.is_finished for callback in live_window.layout.callbacks))
         assert (models[0].num_timesteps, evaluate_exact(models[0]).regret) == (100_000, 0)
         hands.press("g")
         hands.click(cell(8).center)
         until(lambda: models[1].num_timesteps == 200_000)
         assert evaluate_exact(models[0]).value == pytest.approx(0.99)
 
-    person(["watch", "qlearning", "sarsalambda", "maze", "--steps", "1e5", "--seed", "0"], Studio, work)
+    person(["watch", "qlearning", "sarsalambda", "maze", "--steps", "1e5", "--seed", "0"], LiveWindow, work)
 
 
 def test_a_whole_game(person):

@@ -12,27 +12,27 @@ import torch
 
 from rlnotes_agents.common.envs.models import first_env
 from rlnotes_agents.common.threads import torch_threads
-from rlnotes_agents.views.feed import Feed, Turn
+from rlnotes_agents.views.frame_callback import FrameCallback, TimeSlice
 from rlnotes_agents.views.reading import captioned_agents
 
 MOST_AGENTS = 4
 
 
-class Runner:
+class LearningThread:
     """Agents that draw from the global generators get them back as they left them."""
 
     def __init__(self, model: Any, name: str) -> None:
-        self.model, self.feed = model, Feed(self._wait_for_turn, name)
-        self._turns, self._reports = SimpleQueue[Turn | None](), SimpleQueue[BaseException | None]()
+        self.model, self.callback = model, FrameCallback(self._wait_for_slice, name)
+        self._slices, self._reports = SimpleQueue[TimeSlice | None](), SimpleQueue[BaseException | None]()
         self._thread: threading.Thread | None = None
-        self._generators, self._has_turn = _global_generators(), False
+        self._generators, self._has_slice = _global_generators(), False
 
     def start(self, total_timesteps: Any, **arguments: Any) -> None:
         """Runs up to the first step."""
 
         def learn() -> None:
             try:
-                self.model.learn(total_timesteps, callback=self.feed, **arguments)
+                self.model.learn(total_timesteps, callback=self.callback, **arguments)
             except BaseException as error:
                 self._thread = None
                 self._reports.put(error)
@@ -41,7 +41,7 @@ class Runner:
                 self._reports.put(None)
 
         self._thread = threading.Thread(target=learn, name="rlnotes-learner", daemon=True)
-        self._has_turn = True
+        self._has_slice = True
         _restore(*self._generators)
         self._thread.start()
         self._wait_for_report()
@@ -50,28 +50,28 @@ class Runner:
     def is_running(self) -> bool:
         return self._thread is not None
 
-    def take_turn(self, turn: Turn | None) -> None:
-        if self._has_turn:  # Ctrl-C came during its last one.
+    def run_slice(self, time_slice: TimeSlice | None) -> None:
+        if self._has_slice:  # Ctrl-C came during its last one.
             self._wait_for_report()
         if self.is_running:
-            self._has_turn = True
+            self._has_slice = True
             _restore(*self._generators)
-            self._turns.put(turn)
+            self._slices.put(time_slice)
             self._wait_for_report()
 
     def _wait_for_report(self) -> None:
         error = self._reports.get()
-        self._generators, self._has_turn = _global_generators(), False
+        self._generators, self._has_slice = _global_generators(), False
         if error is not None:
             raise error
 
-    def _wait_for_turn(self) -> Turn | None:
+    def _wait_for_slice(self) -> TimeSlice | None:
         self._reports.put(None)
-        return self._turns.get()
+        return self._slices.get()
 
 
 @contextmanager
-def runners_for(models: Any) -> Iterator[list[Runner]]:
+def learning_threads(models: Any) -> Iterator[list[LearningThread]]:
     """:param models: An agent, a list of them, or a dict from captions to agents."""
     named = captioned_agents(models)
     if not 1 <= len(named) <= MOST_AGENTS:
@@ -82,14 +82,14 @@ def runners_for(models: Any) -> Iterator[list[Runner]]:
     cores = [id(first_env(model.env).unwrapped) for _, model in named]
     if len(set(cores)) < len(cores):
         raise ValueError("Agents that learn side by side each need an environment of their own.")
-    runners = [Runner(model, name) for name, model in named]
+    threads = [LearningThread(model, name) for name, model in named]
     # The runs overlap, so each may put back a count of threads that another had set.
     with torch_threads(torch.get_num_threads()):
         try:
-            yield runners
+            yield threads
         finally:
-            for runner in runners:
-                runner.take_turn(None)
+            for thread in threads:
+                thread.run_slice(None)
 
 
 def _global_generators() -> tuple[Any, Any, torch.Tensor]:

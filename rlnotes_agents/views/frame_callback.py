@@ -1,4 +1,4 @@
-"""A callback that lets an agent learn for a while, and then notes what there is to show."""
+"""A callback that lets an agent learn from one frame to the next, and notes what there is to show."""
 
 import time
 from collections.abc import Callable
@@ -15,29 +15,29 @@ from rlnotes_agents.planning.agent import Planner
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.traces import Traces
-from rlnotes_agents.views.equations import Before, Equation, change_between, equation_of
+from rlnotes_agents.views.equations import Equation, TableSnapshot, change_between, equation_of
 
 MOST_POINTS, POINTS_FILLED_IN, MOST_TRACES = 600, 100, 300
-# The steps a second that a turn counts on, at least. Its deadline cuts it short if that is too many.
-LEAST_PACE = 10_000
+# The steps a second that a time slice counts on, at least. Its deadline cuts it short if that is too many.
+LEAST_STEPS_PER_SECOND = 10_000
 
 
-class Turn(NamedTuple):
+class TimeSlice(NamedTuple):
     """An agent may learn for this many steps, but not past the deadline."""
 
     steps: int = UNLIMITED
     deadline: float = np.inf
 
 
-class Feed(ScheduledCallback):
-    """A turn's last step is taken alone, so that its update can be told.
+class FrameCallback(ScheduledCallback):
+    """A time slice's last step is taken alone, so that its update can be told.
 
-    :param next_turn: Called between the turns. None ends the learning.
+    :param next_slice: Called between the slices. None ends the learning.
     """
 
-    def __init__(self, next_turn: Callable[[], Turn | None], name: str | None = None) -> None:
+    def __init__(self, next_slice: Callable[[], TimeSlice | None], name: str | None = None) -> None:
         super().__init__()
-        self._next_turn, self.name = next_turn, name
+        self._next_slice, self.name = next_slice, name
         self.equation: Equation | None = None
         self.traces: list[tuple[int, int, float]] = []
         self.observations: Any = None
@@ -45,7 +45,7 @@ class Feed(ScheduledCallback):
         self.action: Any = None
         self.is_finished = False
         self._points: list[tuple[float, float]] = []
-        self._before: Before | None = None
+        self._before: TableSnapshot | None = None
         self._steps_per_second = 0.0
 
     @property
@@ -61,7 +61,11 @@ class Feed(ScheduledCallback):
         if isinstance(self.model, Planner):
             return "The value of the start"
         measure = "length of a game" if isinstance(self.model, NetworkAgent) else "return"
-        return f"Mean {measure}, last {self.model._stats_window_size} episodes"
+        return f"Mean {measure}, last {self._n_averaged} episodes"
+
+    @property
+    def _n_averaged(self) -> int:
+        return getattr(self.model.ep_info_buffer, "maxlen", None) or 1
 
     def steps_until_due(self) -> int:
         return max(self._due - self.n_calls, 1)
@@ -70,47 +74,48 @@ class Feed(ScheduledCallback):
         self.name, self.is_finished = self.name or type(self.model).__name__, False
         self.equation = None
         self._points = [point for point in self._points if point[0] <= self.model.num_timesteps]
-        self.observations = self.model._last_obs
-        self._begin_turn()
+        # SB3's own agents have no public name for these, and show from their first step on.
+        self.observations = getattr(self.model, "last_observations", None)
+        self._begin_slice()
 
     def _on_step(self) -> bool:
-        if self._turn is None:
+        if self._slice is None:
             return False
-        if self.n_calls < self._due and (self._is_last_step or time.perf_counter() < self._turn.deadline):
+        if self.n_calls < self._due and (self._is_last_step or time.perf_counter() < self._slice.deadline):
             return True
         self.observations = self.locals.get("new_obs")
         if not self._is_last_step:
             self._plan()
             return True
-        self._take_notes()
-        return self._begin_turn()
+        self._note_step()
+        return self._begin_slice()
 
     def _on_training_end(self) -> None:
         self.is_finished, self.observations = True, self.locals.get("new_obs", self.observations)
         self._add_point()
 
-    def _begin_turn(self) -> bool:
-        self._turn, self._due = self._next_turn(), self.n_calls + 1
-        if self._turn is not None:
+    def _begin_slice(self) -> bool:
+        self._slice, self._due = self._next_slice(), self.n_calls + 1
+        if self._slice is not None:
             self._started, self._first_call = time.perf_counter(), self.n_calls
             self._plan()
-        return self._turn is not None
+        return self._slice is not None
 
     def _plan(self) -> None:
-        assert self._turn is not None
+        assert self._slice is not None
         now, taken = time.perf_counter(), self.n_calls - self._first_call
         if taken:
             self._steps_per_second = taken / (now - self._started)
-        in_time = max(self._steps_per_second, LEAST_PACE) * (self._turn.deadline - now)
-        ahead = int(min(self._turn.steps - taken - 1, in_time))
-        self._is_last_step = ahead < 1 or now > self._turn.deadline - 0.001
+        in_time = max(self._steps_per_second, LEAST_STEPS_PER_SECOND) * (self._slice.deadline - now)
+        ahead = int(min(self._slice.steps - taken - 1, in_time))
+        self._is_last_step = ahead < 1 or now > self._slice.deadline - 0.001
         self._due = self.n_calls + (1 if self._is_last_step else ahead)
         if self._is_last_step and isinstance(self.model, TabularAgent):
-            earlier, self._before = self._before, Before.of(self.model, first_of(self.observations))
+            earlier, self._before = self._before, TableSnapshot.of(self.model, first_of(self.observations))
             if earlier and self._before and taken:
                 self.equation = change_between(earlier, self._before) or self.equation
 
-    def _take_notes(self) -> None:
+    def _note_step(self) -> None:
         step = self.locals
         self.action = step["actions"][0] if "actions" in step else None
         if isinstance(self.model, TabularAgent):
@@ -141,7 +146,7 @@ class Feed(ScheduledCallback):
         count = int(POINTS_FILLED_IN * (last - first) / max(last, 1))
         if count < 2 or not (history := getattr(self.model, "history", None)):
             return []
-        steps, window = np.linspace(first, last, count + 1)[1:-1], self.model._stats_window_size
+        steps, window = np.linspace(first, last, count + 1)[1:-1], self._n_averaged
         heights = history.lengths if isinstance(self.model, NetworkAgent) else history.returns
         ends = history.timesteps.searchsorted(steps.astype(np.int64), "right").tolist()
         return [

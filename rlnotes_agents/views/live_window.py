@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from rlnotes_agents.common.budget import UNLIMITED
 from rlnotes_agents.common.envs.models import inner_envs, is_plain_vec_env
 from rlnotes_agents.tabular.sarsa_lambda import SarsaLambda
-from rlnotes_agents.views.feed import Feed, Turn
+from rlnotes_agents.views.frame_callback import FrameCallback, TimeSlice
+from rlnotes_agents.views.live_layout import LiveLayout
 from rlnotes_agents.views.panel import ARROWS, LAYERS, NUMBERS, TRACES, WEDGES
-from rlnotes_agents.views.stage import Stage
 from rlnotes_envs.grid_env import GridEnv
 from rlnotes_envs.rendering.canvas import FAINT, NORMAL, SMALL, Key, draw_keys, say
 from rlnotes_envs.rendering.window import Input, Window
@@ -23,33 +23,35 @@ BRUSH_KEYS = {"w": ("#", "wall"), "p": ("X", "pit"), "g": ("G", "goal")}
 FLOOR = "."
 
 
-class Studio:
+class LiveWindow:
     """:param speed: Steps a second."""
 
-    def __init__(self, feeds: Sequence[Feed], speed: float) -> None:
+    def __init__(self, callbacks: Sequence[FrameCallback], speed: float) -> None:
         self.window, self.speed = Window("rlnotes: learning", takes_input=True), speed
-        self.stage, self.layers, self.brush = Stage(feeds), set(LAYERS), "w"
+        self.layout, self.layers, self.brush = LiveLayout(callbacks), set(LAYERS), "w"
         self.is_paused, self.n_edits = False, 0
         self.n_frames = self._steps_asked = 0
-        self._credit, self._started = 0.0, time.perf_counter()
+        self._steps_owed, self._started = 0.0, time.perf_counter()
         self._stroke: str | None = None
-        grids = [env for feed in feeds for env in _editable(feed)]
+        grids = [env for callback in callbacks for env in _editable(callback)]
         # One stroke draws on all the maps, so they must be the same.
-        self._grids = grids if all(map(_editable, feeds)) and len({env.rows for env in grids}) == 1 else []
+        self._grids = (
+            grids if all(map(_editable, callbacks)) and len({env.rows for env in grids}) == 1 else []
+        )
 
-    def next_turn(self) -> Turn | None:
+    def next_slice(self) -> TimeSlice | None:
         """Show frames until some steps are due. None once the window is closed."""
         while self.show():
             now, due = time.perf_counter(), self._started + FRAME_SECONDS
             if self._steps_asked:
                 self._steps_asked -= 1
-                return Turn(1)
-            if not self.is_paused and self._credit >= 1:
-                steps, self._credit = (
-                    int(min(self._credit, UNLIMITED)),
-                    self._credit % 1 if self.speed < math.inf else 0,
+                return TimeSlice(1)
+            if not self.is_paused and self._steps_owed >= 1:
+                steps, self._steps_owed = (
+                    int(min(self._steps_owed, UNLIMITED)),
+                    self._steps_owed % 1 if self.speed < math.inf else 0,
                 )
-                return Turn(steps, max(due, now + LEAST_LEARNING * (now - self._started)))
+                return TimeSlice(steps, max(due, now + LEAST_LEARNING * (now - self._started)))
         return None
 
     def show(self) -> bool:
@@ -59,8 +61,8 @@ class Studio:
         for given in self.window.take_input():
             self._answer(given)
         if not (self.is_paused or self._are_finished()):
-            self._credit += self.speed * min(self._started - before, 0.25)
-        surface, side = self.stage.draw(self.layers), self.stage.side
+            self._steps_owed += self.speed * min(self._started - before, 0.25)
+        surface, side = self.layout.draw(self.layers), self.layout.side
         say(surface, self._status(), NORMAL, room=side.width, bottomleft=(side.left, side.bottom - 22))
         if self._grids:
             brush = f"The mouse draws: {BRUSH_KEYS[self.brush][1]}"
@@ -70,8 +72,11 @@ class Studio:
         self.n_frames += 1
         return not self.window.closed
 
+    def close(self) -> None:
+        self.window.close()
+
     def _are_finished(self) -> bool:
-        return all(feed.is_finished for feed in self.stage.feeds)
+        return all(callback.is_finished for callback in self.layout.callbacks)
 
     def _status(self) -> str:
         if self._are_finished():
@@ -84,7 +89,7 @@ class Studio:
         return "Paused" if self.is_paused else speed
 
     def _keys(self) -> list[list[Key]]:
-        pace = [
+        speed_keys = [
             ("Space", "go on" if self.is_paused else "pause"),
             ("Right", "one step"),
             ("Up", "faster"),
@@ -92,12 +97,12 @@ class Studio:
             ("F", "full speed"),
             ("Esc", "close"),
         ]
-        if not any(panel.wedges for panel in self.stage.panels):
-            return [pace]
-        panels = self.stage.panels
+        if not any(panel.wedges for panel in self.layout.panels):
+            return [speed_keys]
+        panels = self.layout.panels
         is_used = {
             NUMBERS: any(panel.wedges and panel.wedges.has_room_for_numbers for panel in panels),
-            TRACES: any(isinstance(panel.feed.model, SarsaLambda) for panel in panels),
+            TRACES: any(isinstance(panel.callback.model, SarsaLambda) for panel in panels),
         }
         layers = [
             (key.upper(), f"{'hide' if name in self.layers else 'show'} {name}")
@@ -109,7 +114,7 @@ class Studio:
             ("Click", "draw"),
             ("Right click", "erase"),
         ]
-        return [pace, layers + drawing * bool(self._grids)]
+        return [speed_keys, layers + drawing * bool(self._grids)]
 
     def _answer(self, given: Input) -> None:
         match given.name:
@@ -120,7 +125,10 @@ class Studio:
             case "up":
                 self.speed = min((each for each in SPEEDS if each > self.speed), default=math.inf)
             case "down":
-                self.speed, self._credit = max((each for each in SPEEDS if each < self.speed), default=1), 0
+                self.speed, self._steps_owed = (
+                    max((each for each in SPEEDS if each < self.speed), default=1),
+                    0,
+                )
             case "f":
                 self.speed, self.is_paused = math.inf, False
             case key if key in LAYER_KEYS:
@@ -131,11 +139,11 @@ class Studio:
                 self._paint(given)
             case "release" if self._stroke:
                 self._stroke = None
-                self.stage.renew_optimum()
+                self.layout.renew_optimum()
 
     def _paint(self, given: Input) -> None:
         """A click on what the brush would draw erases it, as a right click does."""
-        states = (panel.wedges.state_at(given.point) for panel in self.stage.panels if panel.wedges)
+        states = (panel.wedges.state_at(given.point) for panel in self.layout.panels if panel.wedges)
         if (state := next((each for each in states if each is not None), None)) is None:
             return
         letter, there = BRUSH_KEYS[self.brush][0], self._grids[0].letter_at(state)
@@ -144,12 +152,12 @@ class Studio:
         if self._stroke and there not in ("S", self._stroke):
             for env in self._grids:
                 env.set_cell(state, self._stroke)
-            for feed in self.stage.feeds:
-                getattr(feed.model, "notice_new_task", lambda: None)()
+            for callback in self.layout.callbacks:
+                getattr(callback.model, "notice_new_task", lambda: None)()
             self.n_edits += 1
 
 
-def _editable(feed: Feed) -> list[GridEnv]:
-    venv = feed.training_env.unwrapped
+def _editable(callback: FrameCallback) -> list[GridEnv]:
+    venv = callback.training_env.unwrapped
     cores = [env.unwrapped for env in inner_envs(venv)] if is_plain_vec_env(venv) else []
     return [core for core in cores if isinstance(core, GridEnv) and core.is_editable]
