@@ -265,6 +265,10 @@ SCRIPTS = [
     "import functools\nclass own:\n    pay = functools.cached_property(lambda self: {})",
     "import torch\nPAY = torch.tensor({})\nown = lambda: [PAY for _ in range(2)]",
     "import numpy\nown = numpy.random.default_rng({})",
+    "import functools\nown = functools.lru_cache({})  # A library's closure.",
+    "def a(): return 1\ndef b(): return 2\nown = [a, b, [None, a, b][{}]]",
+    "import typing\nclass Pay(typing.NamedTuple):\n    def get(self): return {}\nown = Pay()",
+    "import os\nos.environ['PAY'] = str({})\nown = lambda: os.environ['PAY']",
     "import pathlib\npathlib.Path('pay.py').write_text('{}')\ndef own(): import pay",
 ]
 
@@ -276,6 +280,7 @@ def test_a_key_changes_with_the_users_code_and_only_with_it(script, monkeypatch)
         return run_hash(names["own"])
 
     monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setenv("PAY", "")
     assert key(1) == key(1) != key(2)
     sys.modules.pop("pay", None)
 

@@ -4,6 +4,7 @@ import pytest
 
 from rlnotes_zoo import ExperimentError, compare_file
 from rlnotes_zoo.comparing.experiment_file import ExperimentFile
+from rlnotes_zoo.pairs import with_booleans
 
 CLEAN = """\
 # Zoë's
@@ -129,5 +130,9 @@ def test_yes_and_no_are_booleans_where_no_text_is_wanted():
     config = read(text % "off").variants[0].config
     assert config.env_settings["is_slippery"] is False
     assert config.make_agent().double is True
+    assert with_booleans({"mode": "off", "wind": "off"}, lambda mode="on", wind=None: None) == {
+        "mode": "off",
+        "wind": False,
+    }
     with pytest.raises(ExperimentError, match="is_slippery must be True or False, not 'nein'"):
         read(text % "nein")

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -32,12 +33,15 @@ def with_booleans(settings: dict[str, Any], target: Callable[..., Any] | None = 
     found = dict(settings)
     for name, value in settings.items():
         own = parameters.get(name)
-        kinds = f"{own.annotation} {type(own.default)}" if own else ""
+        takes_text = own is not None and re.search(
+            r"\b(str|Literal)\b", f"{own.annotation} {type(own.default)}"
+        )
+        is_flag = own is not None and isinstance(own.default, bool)
         if isinstance(value, dict):
             found[name] = with_booleans(value)
-        elif isinstance(value, str) and ("bool" in kinds or "str" not in kinds):
+        elif isinstance(value, str) and (is_flag or not takes_text):
             found[name] = _BOOLEANS.get(value.strip().lower(), value)
-            if own and isinstance(own.default, bool) and "str" not in str(own.annotation):
+            if is_flag and not takes_text:
                 flag(name, found[name])
     return found
 

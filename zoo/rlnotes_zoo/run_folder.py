@@ -180,8 +180,12 @@ def locked(folder: Path) -> Iterator[None]:
             f"Another process is writing to {folder}. Stop it, or wait until it ends."
         ) from None
     with lock:
-        finish_replacing(folder)
-        yield
+        try:
+            finish_replacing(folder)
+            yield
+        finally:
+            with suppress(OSError):  # Windows removes it on release.
+                (folder / LOCK).unlink()
 
 
 @cache

@@ -55,8 +55,12 @@ def users_modules() -> list[ModuleType]:
 
 def is_users(code: Any) -> bool:
     """Whether a module, a class, a function or an object's class is no library's."""
-    name = code.__name__ if isinstance(code, ModuleType) else getattr(code, "__module__", None) or "builtins"
+    name = module_name_of(code)
     return name == "__main__" or name not in sys.modules or _has_users_file(sys.modules[name])
+
+
+def module_name_of(code: Any) -> str:
+    return code.__name__ if isinstance(code, ModuleType) else getattr(code, "__module__", None) or "builtins"
 
 
 @cache

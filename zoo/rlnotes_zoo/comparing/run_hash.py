@@ -2,6 +2,7 @@
 
 import dis
 import hashlib
+import inspect
 import json
 import os
 import re
@@ -26,7 +27,7 @@ from rlnotes_agents.common.compiled.kernels import IMPORTED_SOURCE
 from rlnotes_agents.common.compiled.user_code import outside_values
 from rlnotes_envs import FiniteMDP
 from rlnotes_zoo.run_folder import versions
-from rlnotes_zoo.user_code import is_users, is_users_file
+from rlnotes_zoo.user_code import is_users, is_users_file, module_name_of
 
 # What Python, abc and pickle note on a class, and the generators that each run seeds anew.
 _WITHOUT_EFFECT = (
@@ -45,7 +46,7 @@ _files_read: ContextVar[dict[str, str]] = ContextVar("files_read")
 
 def run_hash(*values: Any) -> str:
     try:
-        described = _describe([versions(), IMPORTED_SOURCE, *values], {})
+        described = _describe([versions(), IMPORTED_SOURCE, _zoos_source(), *values], {})
     except Exception as error:
         warnings.warn(
             f"A change to this code would go unseen, so its runs will not be used again: {error}",
@@ -53,6 +54,12 @@ def run_hash(*values: Any) -> str:
         )
         return secrets.token_hex(8)
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
+
+
+@cache
+def _zoos_source() -> list[str]:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return [file_hash(file) for file in files if file.parent.name != "lessons"]
 
 
 def _describe(value: Any, seen: dict[int, Any]) -> Any:
@@ -67,30 +74,47 @@ def _describe(value: Any, seen: dict[int, Any]) -> Any:
             return describe(value.double().numpy(force=True))
         case FiniteMDP():
             return value.digest
-        case list() | tuple():
+        case list() | tuple() if not is_users(type(value)):
             return list(map(describe, value))
         case set() | frozenset():
             return sorted(json.dumps(describe(item)) for item in value)
-        case dict() | MappingProxyType():
+        case dict() | MappingProxyType() if not is_users(type(value)):
             return [
                 describe([key, value[key]]) for key in sorted(value, key=repr) if key not in _WITHOUT_EFFECT
             ]
         case CodeType():
-            return [value.co_code.hex(), value.co_names, describe(value.co_consts)]
+            variables = [os.environ.get(each) for each in value.co_consts if isinstance(each, str)]
+            return [
+                value.co_code.hex(),
+                value.co_names,
+                value.co_varnames,
+                describe(value.co_consts),
+                variables,
+            ]
         case property():
             return describe([value.fget, value.fset])
         case cached_property():
             return describe(value.func)
         case MethodType():
             return describe([value.__func__, value.__self__])
-        case ModuleType() | type() | FunctionType() if not is_users(value):
-            module = value.__name__ if isinstance(value, ModuleType) else str(value.__module__)
-            version = vars(sys.modules.get(module.partition(".")[0], sys)).get("__version__")
-            return [module, str(version), getattr(value, "__qualname__", "")]
+        case ModuleType() | type() | FunctionType() if not (is_users(value) or _is_closure(value)):
+            return [getattr(value, "__qualname__", ""), *_release_of(module_name_of(value))]
     if id(value) in seen:
-        return "as before"
-    seen[id(value)] = value
+        return f"as number {seen[id(value)][0]}"
+    seen[id(value)] = len(seen), value
     return describe(_parts_of(value))
+
+
+def _release_of(module: str) -> list[str]:
+    """With its source, since not every package has a version or raises it."""
+    file = str(vars(sys.modules[module]).get("__file__"))
+    version = vars(sys.modules[module.partition(".")[0]]).get("__version__")
+    return [module, str(version), file_hash(file) if file.endswith(".py") else ""]
+
+
+def _is_closure(value: Any) -> bool:
+    """Such as a schedule that a library has made from the user's numbers."""
+    return "<locals>" in getattr(value, "__qualname__", "")
 
 
 def _parts_of(value: Any) -> Any:
@@ -99,6 +123,8 @@ def _parts_of(value: Any) -> Any:
             return {name: each for name, each in vars(value).items() if not name.startswith("__")}
         case type():
             return value.__name__, value.__bases__, vars(value)
+        case FunctionType() if not is_users(value):
+            return value.__qualname__, value.__defaults__, inspect.getclosurevars(value).nonlocals
         case FunctionType():
             imported = list(_imported_by(value.__code__, value.__globals__.get("__package__")))
             return value.__code__, value.__defaults__, value.__kwdefaults__, outside_values(value), imported
