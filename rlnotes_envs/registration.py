@@ -7,7 +7,7 @@ from gymnasium.envs.registration import WrapperSpec
 from numpy.typing import ArrayLike
 
 from rlnotes_envs.checks import whole_number
-from rlnotes_envs.games import BoardGame, ConnectFour, Game, Kalah, Othello, TicTacToe, as_rules
+from rlnotes_envs.games import BoardGame, ConnectFour, Game, Go, Kalah, Othello, TicTacToe, as_rules
 from rlnotes_envs.games.rules import MOST_MOVES
 from rlnotes_envs.mdp import FiniteMDP
 from rlnotes_envs.tasks.grid_world import DEFAULT_TIME_LIMIT
@@ -40,7 +40,7 @@ def register_our_tasks() -> None:
         max_episode_steps=DEFAULT_TIME_LIMIT,
         additional_wrappers=(limit,),
     )
-    for game in (TicTacToe, ConnectFour, Othello, Kalah):
+    for game in (TicTacToe, ConnectFour, Othello, Kalah, Go):
         register_game(f"rlnotes/{game.__name__}-v0", game)
 
 

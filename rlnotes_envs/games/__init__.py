@@ -3,6 +3,7 @@
 from rlnotes_envs.games.board_game import BoardGame
 from rlnotes_envs.games.connect_four import ConnectFour
 from rlnotes_envs.games.game import Game
+from rlnotes_envs.games.go import Go
 from rlnotes_envs.games.kalah import Kalah
 from rlnotes_envs.games.lookup import as_rules
 from rlnotes_envs.games.othello import Othello
@@ -18,6 +19,7 @@ __all__ = [
     "BoardGame",
     "ConnectFour",
     "Game",
+    "Go",
     "Kalah",
     "Othello",
     "Rules",

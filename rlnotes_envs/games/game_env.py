@@ -14,7 +14,7 @@ from rlnotes_envs.drawn_env import DrawnEnv
 from rlnotes_envs.games.lookup import as_rules
 from rlnotes_envs.games.players import Player
 from rlnotes_envs.games.playthrough import Playthrough
-from rlnotes_envs.games.rules import LOSS, ONGOING, WIN, Mask, State
+from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, WIN, Mask, State
 from rlnotes_envs.games.trial import try_out
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ class GameEnv(DrawnEnv[Observation]):
     def _outcome(self, result: int, **remarks: bool) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         self._is_over = result != ONGOING
         # A game that was stopped at its longest has not reached an end of its own.
-        is_cut = self._is_over and not result and self.rules.result(self.state) == ONGOING
+        is_cut = result == DRAW and self.playthrough.is_cut_short
         self._show()
         info = self._info() | {"illegal_move": False} | remarks
         return self.observe(), float(result) if self._is_over else 0.0, self._is_over != is_cut, is_cut, info

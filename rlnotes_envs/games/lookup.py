@@ -33,8 +33,8 @@ def as_rules(game: Any, **settings: Any) -> Rules:
 
         return PettingZooRules(game)
     raise TypeError(
-        "Expected a subclass of Game or of BoardGame, a game from pyspiel.load_game(name), or a function that "
-        f"makes a PettingZoo game, such as lambda: make(...). This is none of them: {game!r}"
+        "Expected a subclass of Game or of BoardGame, a game from pyspiel.load_game(name), or a "
+        f"function that makes a PettingZoo game. This is none of them: {game!r}"
     )
 
 

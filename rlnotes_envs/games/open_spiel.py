@@ -34,20 +34,20 @@ class OpenSpielRules(OutsideRules):
     def legal_actions(self, state: State) -> list[int]:
         return state.legal_actions()  # type: ignore[no-any-return]
 
-    def legal_moves(self, state: State, mask: Mask) -> None:  # type: ignore[override]
+    def legal_moves(self, state: State, mask: Mask) -> None:
         mask[state.legal_actions()] = True
 
-    def random_move(self, state: State, uniform: float) -> int:  # type: ignore[override]
+    def random_move(self, state: State, uniform: float) -> int:
         actions: list[int] = state.legal_actions()
         return actions[int(uniform * len(actions))]
 
     def chance_outcomes(self, state: State) -> list[tuple[int, float]]:
         return state.chance_outcomes()  # type: ignore[no-any-return]
 
-    def play(self, state: State, action: int) -> None:  # type: ignore[override]
+    def play(self, state: State, action: int) -> None:
         state.apply_action(action)
 
-    def result(self, state: State) -> int:  # type: ignore[override]
+    def result(self, state: State) -> int:
         if not state.is_terminal():
             return ONGOING
         first, second = state.returns()

@@ -28,6 +28,6 @@ class OutsideRules(Rules):
     def observe(self, state: State, player: int) -> NDArray[np.float32]:
         return np.append(self.tensor(state, player), np.float32(player))
 
-    def planes(self, state: State, out: NDArray[np.float32]) -> None:  # type: ignore[override]
+    def planes(self, state: State, out: NDArray[np.float32]) -> None:
         out[-1] = player = self.mover(state)
         out[:-1] = self.tensor(state, player).reshape(out[:-1].shape)

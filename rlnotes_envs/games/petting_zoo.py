@@ -68,13 +68,13 @@ class PettingZooRules(OutsideRules):
     def start(self) -> Moves:
         return []
 
-    def play(self, state: Moves, action: int) -> None:  # type: ignore[override]
+    def play(self, state: Moves, action: int) -> None:
         state.append(int(action))
 
     def mover(self, state: Moves) -> int:
         return self._agents.index(self._replay.to(state).agent_selection)
 
-    def legal_moves(self, state: Moves, mask: Mask) -> None:  # type: ignore[override]
+    def legal_moves(self, state: Moves, mask: Mask) -> None:
         env = self._replay.to(state)
         sources = env.observe(env.agent_selection), env.infos.get(env.agent_selection)
         found = [
@@ -82,11 +82,11 @@ class PettingZooRules(OutsideRules):
         ]
         mask[:] = found[0] if found else True
 
-    def random_move(self, state: Moves, uniform: float) -> int:  # type: ignore[override]
+    def random_move(self, state: Moves, uniform: float) -> int:
         actions = self.legal_actions(state)
         return actions[int(uniform * len(actions))]
 
-    def result(self, state: Moves) -> int:  # type: ignore[override]
+    def result(self, state: Moves) -> int:
         env = self._replay.to(state)
         if not (any(env.terminations.values()) or any(env.truncations.values())):
             return ONGOING

@@ -50,11 +50,15 @@ class Playthrough:
                 ] = False
         return self._mask
 
+    @property
+    def is_cut_short(self) -> bool:
+        return self.n_moves >= self.rules.longest_game and self.rules.result(self.state) == ONGOING
+
     def result_for(self, player: int) -> int:
         """A game is drawn at its longest, or where every move would repeat a position."""
         result = self.rules.result_for(self.state, player)
         is_stuck = result == ONGOING and bool(self._seen) and not self.mask.any()
-        return DRAW if is_stuck or (result == ONGOING and self.n_moves >= self.rules.longest_game) else result
+        return DRAW if is_stuck or self.is_cut_short else result
 
     def repeats(self, action: int) -> bool:
         rules = self.rules

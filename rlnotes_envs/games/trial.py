@@ -118,7 +118,7 @@ def try_symmetry(rules: BoardGame, symmetry: Symmetry, name: str) -> None:
 
 def _image_of_start(rules: BoardGame, cells: list[int]) -> Array:
     """A symmetry of the rules need not be one of the start, as in Othello."""
-    start = rules.start()
+    start: Array = rules.start()
     if np.array_equal(rules.board(start).ravel()[cells], rules.board(start).ravel()):
         return start
     observation = rules.observe(start, rules.mover(start))
