@@ -5,10 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
-from rlnotes_agents import DQN, AlphaZero, DoubleQLearning, DynaQ, Sarsa, ValueIteration, evaluate_exact
+from rlnotes_agents import (
+    DQN,
+    REINFORCE,
+    AlphaZero,
+    DoubleQLearning,
+    DynaQ,
+    QActorCritic,
+    Sarsa,
+    ValueIteration,
+    evaluate_exact,
+)
 from rlnotes_agents.common.checkpoint.archive import read_parameters
-from tests.fixtures.make import AGENTS, GAME, LINE
+from tests.fixtures.make import AGENTS, GAME, LINE, MORE_AGENTS, Counting, observations_of, outputs_of
 from tests.helpers import board
 
 
@@ -17,17 +28,24 @@ def folder(request):
     return request.param
 
 
-@pytest.mark.parametrize(("agent_class", "env_id", "settings", "steps"), AGENTS)
+@pytest.mark.parametrize(("agent_class", "env_id", "settings", "steps"), AGENTS + MORE_AGENTS)
 def test_it_has_its_settings_and_weights_and_goes_on(folder, agent_class, env_id, settings, steps):
     model = agent_class.load(path := folder / agent_class.__name__, env_id)
     for name, value in settings.items():
-        own = getattr(model, name)
+        own = model.train_freq.frequency if name == "train_freq" else getattr(model, name)
         assert own(0.5) == pytest.approx(value(0.5)) if callable(value) else own == value
     for name, weights in read_parameters(path)["policy"].items():
         assert model.policy.state_dict()[name].equal(weights)
-    if env_id == GAME:
+    with np.load(folder / "outputs.npz") as released:
+        if agent_class.__name__ in released:
+            expected = pytest.approx(released[agent_class.__name__], abs=1e-5)
+            assert outputs_of(model, observations_of(env_id)) == expected
+            model.save("again")
+            assert outputs_of(agent_class.load("again"), observations_of(env_id)) == expected
+    is_trained = agent_class in [each for each, *_ in AGENTS]
+    if is_trained and env_id == GAME:
         assert model.predict(board("XX..O...."), deterministic=True)[0] == 2
-    elif agent_class not in (ValueIteration, Sarsa):
+    elif is_trained and agent_class not in (ValueIteration, Sarsa):
         assert evaluate_exact(model).regret == 0
     n_episodes = len(model.history)
     assert n_episodes == model.num_episodes
@@ -42,6 +60,22 @@ def test_each_kind_has_what_only_it_keeps(folder):
     assert not np.array_equal(first, second)
     assert DynaQ.load(folder / "DynaQ")._model.outcomes["count"].sum() == 1000
     assert Sarsa.load(folder / "Sarsa").mean_reward != 0
+
+
+def test_the_optimisers_go_on(folder):
+    for agent_class in (DQN, REINFORCE, QActorCritic, AlphaZero):
+        saved, own = (
+            read_parameters(path := folder / agent_class.__name__),
+            agent_class.load(path).get_parameters(),
+        )
+        for name in (name for name in saved if name.endswith("optimizer")):
+            assert saved[name]["state"]
+            torch.testing.assert_close(own[name]["state"], saved[name]["state"], rtol=0, atol=0)
+
+
+def test_a_users_class_has_its_own_attributes(folder):
+    Counting.load(folder / "Counting").save("again")
+    assert Counting.load("again").arrivals.tolist() == [0, 1, 2, 3, 4, 5]
 
 
 def test_a_replay_buffer_has_its_steps_and_priorities(folder):

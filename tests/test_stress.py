@@ -60,13 +60,14 @@ print(steps == sorted(steps) and steps[-1] > steps[0])
 """
 
 
+@stress
 @pytest.mark.parametrize(
     ("agent", "task", "settings", "period", "n_kills", "seconds"),
     [
         ("QLearning", "CliffWalk", {}, 100, 15, 0.15),
-        pytest.param("DynaQ", "Blackjack", {}, 100, 200, 0.1, marks=stress),
-        pytest.param("PrioritizedDQN", "Maze", {"learning_starts": 10}, 20, 100, 0.3, marks=stress),
-        pytest.param("AlphaZero", "TicTacToe", {"n_games": 8}, 20, 50, 0.5, marks=stress),
+        ("DynaQ", "Blackjack", {}, 100, 200, 0.1),
+        ("PrioritizedDQN", "Maze", {"learning_starts": 10}, 20, 100, 0.3),
+        ("AlphaZero", "TicTacToe", {"n_games": 8}, 20, 50, 0.5),
     ],
 )
 def test_killed_at_any_moment_the_last_checkpoint_loads(agent, task, settings, period, n_kills, seconds):
@@ -79,22 +80,50 @@ import resource
 def limit(size):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 """
-
-
-def test_wherever_the_disk_fills_the_earlier_checkpoint_is_whole():
-    DQN(env=MAZE).save("model")
-    before = Path("model.zip").read_bytes()
-    code = f"""{LIMIT_FILES}
+# Python ignores the signal that comes with such a write. A child that does not is killed at that very byte.
+FAILING_SAVES = f"""{LIMIT_FILES}
+import io, os, signal
+from pathlib import Path
 from rlnotes_agents import DQN
-model, n_refused = DQN(env="{MAZE}"), 0
-for size in range(0, {len(before) - 100}, {len(before) // 50}):
+
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+model, earlier = DQN(env="{MAZE}", seed=1), Path("model.zip").read_bytes()
+model.save(whole := io.BytesIO())
+sizes = [*range(0, whole.tell(), whole.tell() // 50), whole.tell() - 1]
+
+def dies(prepare):
+    if (child := os.fork()) == 0:
+        try:
+            prepare()
+            model.save("model")
+        finally:
+            os._exit(0)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) < 0
+
+def at_byte(size):
+    return lambda: (signal.signal(signal.SIGXFSZ, signal.SIG_DFL), limit(size))
+
+def at_call(owner, name):
+    return lambda: setattr(owner, name, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+
+for prepare in [*map(at_byte, sizes[::5] + sizes[-1:]), at_call(os, "fsync"), at_call(Path, "replace")]:
+    assert dies(prepare)
+    assert Path("model.zip").read_bytes() == earlier
+for size in sizes:
     limit(size)
     try:
         model.save("model")
-    except OSError:
-        n_refused += 1
-print(n_refused)"""
-    assert int(printed(start(code))) >= 50
+    except OSError as error:
+        print(Path(error.filename).name)
+"""
+
+
+def test_wherever_a_save_dies_or_the_disk_fills_the_earlier_checkpoint_is_whole():
+    DQN(env=MAZE, seed=0).save("model")
+    before = Path("model.zip").read_bytes()
+    named = printed(start(FAILING_SAVES)).split()
+    assert len(named) > 50
+    assert set(named) == {"model.zip"}
     assert [(path.name, path.read_bytes()) for path in Path().iterdir()] == [("model.zip", before)]
 
 

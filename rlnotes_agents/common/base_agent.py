@@ -21,7 +21,6 @@ from stable_baselines3.common.save_util import recursive_getattr
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.utils import (
     FloatSchedule,
-    check_for_correct_spaces,
     configure_logger,
     set_random_seed,
     update_learning_rate,
@@ -42,16 +41,10 @@ from rlnotes_agents.common.callbacks import CallbackScheduler
 from rlnotes_agents.common.checkpoint import archive, normalizer, saving, torch_state
 from rlnotes_agents.common.checkpoint.archive import LEARNED, CheckpointError, File
 from rlnotes_agents.common.checkpoint.declarations import declared, holds, saved_names
-from rlnotes_agents.common.checkpoint.encoding import ForeignObjectError
 from rlnotes_agents.common.checkpoint.normalizer import NORMALIZER
 from rlnotes_agents.common.checkpoint.torch_state import LAYOUTS, VARIABLES
-from rlnotes_agents.common.checkpoint.validation import (
-    check_learned_fit,
-    check_parts_exist,
-    check_weights_fit,
-    no_more_weights_than,
-)
-from rlnotes_agents.common.envs.models import UnknownTaskError, as_env
+from rlnotes_agents.common.checkpoint.validation import check_fit, no_more_weights_than
+from rlnotes_agents.common.envs.models import as_env
 from rlnotes_agents.common.history import History, Monitored, what_is_monitored
 from rlnotes_agents.common.logging import LogScheduler
 from rlnotes_envs import FiniteMDP
@@ -98,7 +91,6 @@ class BaseAgent(BaseAlgorithm):
     policy_kwargs: dict[str, Any]
     n_envs: int
     num_timesteps: int
-    verbose: int
     tensorboard_log: str | None
     ep_info_buffer: deque[dict[str, Any]]
     ep_success_buffer: deque[bool]
@@ -300,26 +292,15 @@ class BaseAgent(BaseAlgorithm):
             model._check_settings()
         except (TypeError, ValueError, ArithmeticError, AssertionError) as error:
             raise CheckpointError(f"{error} To change a saved setting, give it to load().") from None
-        try:
-            with no_more_weights_than(parameters):
-                model._restore(parameters)
+        with (
+            saving.explained(path, has_changes=bool(custom_objects or kwargs)),
+            no_more_weights_than(parameters),
+        ):
+            model._restore(parameters)
             model._own_normalizer = statistics and normalizer.from_data(statistics)
-        except ForeignObjectError as error:
-            raise archive.needs_own("optimizer", error) from None
-        except (MemoryError, CheckpointError, UnknownTaskError):
-            raise
-        except Exception as error:
-            if custom_objects or kwargs:
-                raise
-            raise archive.damaged(path, error) from error
         if env is not None:
             venv = cls._wrap_env(maybe_make_env(_env_of(env), model.verbose), model.verbose)
-            try:
-                check_for_correct_spaces(venv, model.observation_space, model.action_space)
-            except ValueError as error:
-                raise CheckpointError(
-                    f"{archive.name_of(path)} was trained on other spaces than this environment's. {error}"
-                ) from None
+            saving.check_saved_spaces(path, model, venv)
             model._adopt(venv)
         if was_normalized and not (model._vec_normalize_env or model._normalizes_by_itself()):
             warnings.warn(
@@ -335,7 +316,9 @@ class BaseAgent(BaseAlgorithm):
     def get_parameters(self) -> dict[str, Any]:
         """The state dicts, as in SB3, with any torch variables and a copy of any `learned_attributes`."""
         variables = {name: recursive_getattr(self, name) for name in self._get_torch_save_params()[1]}
-        more = {VARIABLES: variables, LEARNED: copy.deepcopy(self._learned())}
+        learned = {name: getattr(self, name, None) for name in declared(type(self), "learned_attributes")}
+        learned = {name: value for name, value in learned.items() if value is not None}
+        more = {VARIABLES: variables, LEARNED: copy.deepcopy(learned)}
         return super().get_parameters() | {name: part for name, part in more.items() if part}
 
     def set_parameters(
@@ -351,22 +334,11 @@ class BaseAgent(BaseAlgorithm):
             torch_state.rebuild_optimizers(self, layouts, given, custom_objects)
         parameters = self._adapted(given)
         learned = {name: value for name, value in parameters.pop(LEARNED, {}).items() if name in names}
-        if "policy" in parameters and next(self.policy.parameters(), None) is not None:
-            check_weights_fit(parameters["policy"], self.policy.state_dict(), exact_match)
-        if learned:
-            check_learned_fit(learned, self._learned())
-        check_parts_exist(self, parameters)
-        listed = self._get_torch_save_params()[0]
-        unlisted = [
-            name
-            for name in parameters
-            if name not in listed and hasattr(getattr(self, name, None), "load_state_dict")
-        ]
-        super().set_parameters(
-            {name: parameters[name] for name in parameters if name not in unlisted}, exact_match
-        )
-        for name in unlisted:
-            getattr(self, name).load_state_dict(parameters[name])
+        check_fit(self, parameters, learned, exact_match)
+        unlisted = torch_state.take_unlisted(self, parameters, self._get_torch_save_params()[0])
+        super().set_parameters(parameters, exact_match)
+        for name, state in unlisted.items():
+            getattr(self, name).load_state_dict(state)
         torch_state.set_variables(self, copy.deepcopy(variables))
         for name, value in copy.deepcopy(learned).items():
             setattr(self, name, value)
@@ -508,10 +480,6 @@ class BaseAgent(BaseAlgorithm):
         """It cannot where another wrapper, such as a frame stack, stood between it and its normaliser."""
         own = self._own_normalizer
         return own is not None and own.observation_space.shape == self.observation_space.shape
-
-    def _learned(self) -> dict[str, Any]:
-        names = declared(type(self), "learned_attributes")
-        return {name: getattr(self, name) for name in names if getattr(self, name, None) is not None}
 
     def _seed_for_going_on(self, has_new_seed: bool) -> None:
         """The agent's own generators go on from where they were saved. The others need a fresh seed."""

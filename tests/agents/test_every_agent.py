@@ -111,7 +111,7 @@ def test_a_checkpoint_is_data_and_the_run_goes_on(agent_class):
         loaded.action_probabilities(np.arange(16)), model.action_probabilities(np.arange(16))
     )
     assert loaded.learn(300, reset_num_timesteps=False).num_timesteps == 600
-    assert loaded._current_progress_remaining == 0
+    assert loaded.progress_remaining == 0
 
 
 def test_works_with_sb3s_callbacks_logger_and_vec_envs(agent_class, capsys):

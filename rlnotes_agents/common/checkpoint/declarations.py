@@ -43,6 +43,10 @@ def holds(agent: object, name: str) -> bool:
     return name in vars(agent) and not inspect.isroutine(member)
 
 
+def is_ours(agent_class: type) -> bool:
+    return agent_class.__module__.startswith("rlnotes_agents.")
+
+
 def _named_in_body(owner: type) -> list[str]:
     plain = [name for name, member in vars(owner).items() if not hasattr(member, "__get__")]
     return [*plain, *inspect.get_annotations(owner)]

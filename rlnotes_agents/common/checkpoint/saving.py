@@ -2,15 +2,21 @@
 
 import inspect
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.utils import check_for_correct_spaces
+from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.checkpoint import archive
 from rlnotes_agents.common.checkpoint.archive import CheckpointError, File
-from rlnotes_agents.common.checkpoint.declarations import holds
+from rlnotes_agents.common.checkpoint.declarations import holds, is_ours
+from rlnotes_agents.common.checkpoint.encoding import ForeignObjectError
 from rlnotes_agents.common.checkpoint.validation import check_state
+from rlnotes_agents.common.envs.models import UnknownTaskError
 from rlnotes_agents.common.schedules import SampledSchedule
 
 USERS_OWN = "_is_users_own_class"
@@ -42,7 +48,7 @@ def sample_schedules(attributes: dict[str, Any], names: Iterable[str]) -> None:
 def write_agent(
     file: File, agent_class: type, attributes: dict[str, Any], parameters: dict[str, Any]
 ) -> None:
-    mark = {} if _is_ours(agent_class) else {USERS_OWN: True}
+    mark = {} if is_ours(agent_class) else {USERS_OWN: True}
     archive.write(file, archive.Checkpoint(agent_class.__name__, attributes | mark, parameters))
 
 
@@ -54,7 +60,7 @@ def read_agent(
         check_state(agent_class, saved.attributes)
     except (TypeError, ValueError) as error:
         raise archive.damaged(file, error) from None
-    if saved.attributes.pop(USERS_OWN, False) and _is_ours(agent_class):
+    if saved.attributes.pop(USERS_OWN, False) and is_ours(agent_class):
         raise CheckpointError(
             f"{archive.name_of(file)} was saved by a class of your own that is also named "
             f"{agent_class.__name__}. Use that class's load(), or copy its parameters with set_parameters()."
@@ -89,12 +95,32 @@ def set_attributes(agent: object, attributes: Mapping[str, Any]) -> None:
             setattr(agent, name, attributes[name])
 
 
+@contextmanager
+def explained(file: File, has_changes: bool) -> Iterator[None]:
+    """Where an agent cannot be built from a file alone, the file is at fault."""
+    try:
+        yield
+    except ForeignObjectError as error:
+        raise archive.needs_own("optimizer", error) from None
+    except (MemoryError, CheckpointError, UnknownTaskError):
+        raise
+    except Exception as error:
+        if has_changes:
+            raise
+        raise archive.damaged(file, error) from error
+
+
+def check_saved_spaces(file: File, agent: BaseAlgorithm, venv: VecEnv) -> None:
+    try:
+        check_for_correct_spaces(venv, agent.observation_space, agent.action_space)
+    except ValueError as error:
+        raise CheckpointError(
+            f"{archive.name_of(file)} was trained on other spaces than this environment's. {error}"
+        ) from None
+
+
 def seed_for_going_on(seed: int, n_runs: int, timesteps: int) -> int:
     """A seed for each point of each run, so that a loaded agent does not meet the same luck again."""
     if n_runs == timesteps == 0:
         return seed
     return int(np.random.SeedSequence(seed, spawn_key=(n_runs, timesteps)).generate_state(1)[0] >> 1)
-
-
-def _is_ours(agent_class: type) -> bool:
-    return agent_class.__module__.startswith("rlnotes_agents.")

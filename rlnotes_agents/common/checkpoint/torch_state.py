@@ -1,6 +1,6 @@
 """What an agent keeps in torch besides its policy: further networks, variables and optimisers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import torch
@@ -27,6 +27,12 @@ def move_out_of(
             states[name] = attributes.pop(name).state_dict()
     layouts = _layouts(agent, [*states, *variables])
     return states | {name: part for name, part in ((VARIABLES, variables), (LAYOUTS, layouts)) if part}
+
+
+def take_unlisted(agent: object, states: dict[str, Any], listed: Collection[str]) -> dict[str, Any]:
+    """Removes the states of attributes that `_get_torch_save_params` does not list, as SB3 refuses those."""
+    names = [name for name in states if hasattr(getattr(agent, name, None), "load_state_dict")]
+    return {name: states.pop(name) for name in names if name not in listed}
 
 
 def set_variables(agent: object, variables: Mapping[str, Any]) -> None:
@@ -57,7 +63,7 @@ def rebuild_optimizers(
 
 def _layouts(agent: object, names: list[str]) -> dict[str, Any]:
     """For each optimiser, its class, and the names of the weights in each of its groups."""
-    parts = {name: recursive_getattr(agent, name) for name in names}
+    parts = {name: recursive_getattr(agent, name, None) for name in names}
     weights = {id(part): name for name, part in parts.items()}
     for name, part in reversed(parts.items()):
         if isinstance(part, torch.nn.Module):

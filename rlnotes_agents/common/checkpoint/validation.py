@@ -4,7 +4,7 @@ import inspect
 import threading
 import types
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +13,7 @@ import torch
 
 from rlnotes_agents.common.budget import UNLIMITED
 from rlnotes_agents.common.checkpoint.archive import CheckpointError
-from rlnotes_agents.common.checkpoint.declarations import declared
+from rlnotes_agents.common.checkpoint.declarations import declared, is_ours
 from rlnotes_envs.checks import number, whole_number
 
 # A policy makes some layers twice, or makes one and replaces it.
@@ -21,9 +21,9 @@ WEIGHTS_BUILT_PER_SAVED, SPARE_WEIGHTS = 4, 10_000_000
 
 
 def check_state(agent_class: type, attributes: Mapping[str, Any]) -> None:
-    """A declared attribute must be what its annotation says. An `int` is a count."""
+    """An attribute that a class of ours declares must be what its annotation says. An `int` is a count."""
     annotations: dict[str, Any] = {}
-    for ancestor in reversed(agent_class.__mro__):
+    for ancestor in filter(is_ours, reversed(agent_class.__mro__)):
         annotations |= inspect.get_annotations(ancestor)
     for name in [*declared(agent_class, "saved_attributes"), *declared(agent_class, "learned_attributes")]:
         if name in attributes and name in annotations:
@@ -33,6 +33,8 @@ def check_state(agent_class: type, attributes: Mapping[str, Any]) -> None:
             if int in kinds and isinstance(value, int):
                 whole_number(name, value, 0, 2 * UNLIMITED)
     number("The progress remaining", attributes.get("_current_progress_remaining", 1), 0, 1)
+    if not isinstance(attributes.get("verbose", 0), int | float):
+        raise TypeError("verbose must be a number")
     for name in ("n_envs", "_stats_window_size"):
         whole_number(name, attributes.get(name, 1), 1)
     if attributes.get("seed") is not None:
@@ -49,22 +51,22 @@ def _classes_in(annotation: Any) -> tuple[type, ...]:
     return (origin,) if isinstance(origin, type) and origin is not Any else (object,)
 
 
-def check_parts_exist(agent: object, names: Iterable[str]) -> None:
-    for name in names:
+def check_fit(agent: Any, states: Mapping[str, Any], learned: Mapping[str, Any], must_be_all: bool) -> None:
+    """Before `set_parameters` changes anything."""
+    for name in states:
         if "." not in name and getattr(agent, name, None) is None:
             raise CheckpointError(
                 f"These parameters hold a {name}, and this agent has none. Build it in __init__ or "
                 f'_setup_model, or give load() one to fill: custom_objects={{"{name}": ...}}.'
             )
-
-
-def check_learned_fit(given: Mapping[str, Any], own: Mapping[str, Any]) -> None:
-    for name, value in own.items():
-        if name in given and isinstance(value, np.ndarray) and np.shape(given[name]) != value.shape:
+    for name, value in learned.items():
+        if isinstance(own := getattr(agent, name, None), np.ndarray) and np.shape(value) != own.shape:
             raise ValueError(
-                f"These parameters do not fit: {name} is shaped {np.shape(given[name])} there, and "
-                f"{value.shape} in this agent. Nothing was changed."
+                f"These parameters do not fit: {name} is shaped {np.shape(value)} there, and "
+                f"{own.shape} in this agent. Nothing was changed."
             )
+    if "policy" in states and next(agent.policy.parameters(), None) is not None:
+        check_weights_fit(states["policy"], agent.policy.state_dict(), must_be_all)
 
 
 def check_weights_fit(given: Mapping[str, Any], own: Mapping[str, Any], must_be_all: bool) -> None:

@@ -281,6 +281,11 @@ def test_generators_of_every_kind_go_on_where_they_were():
     assert draws(Keeping.load("model").kept) == draws(model.kept)
 
 
+def test_verbose_may_be_true():
+    QLearning(env=MAZE, verbose=True).save("model")
+    assert QLearning.load("model").verbose
+
+
 def test_save_says_what_it_cannot_keep():
     model = Keeping(env=MAZE)
     model.kept = Trap()
