@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Array = NDArray[Any]
 EMPTY, MINE, THEIRS = 0, 1, 2
+COLOURS = {"marks": ("X", "O"), "discs": ("red", "yellow"), "stones": ("black", "white")}
 
 
 class BoardGame(Rules):
@@ -125,6 +126,11 @@ class BoardGame(Rules):
             f"An observation of {self.name} is {len(limits)} whole numbers, from 0 and below "
             f"{self.n_values}. This is not: {observations!r}"
         )
+
+    def player_name(self, player: int, in_text: bool = False) -> str:
+        if self.pieces == "numbers":
+            return super().player_name(player)
+        return COLOURS["marks" if in_text else self.pieces][player]
 
     def text(self, state: Array) -> str:
         return as_rows([[self.symbol(cell) for cell in row] for row in self.board(state).tolist()])

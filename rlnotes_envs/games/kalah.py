@@ -122,8 +122,10 @@ class Kalah(BoardGame):
         total = state[:MOVER].sum()
         return None if total == N_SEEDS else f"it has {total} seeds, not {N_SEEDS}"
 
+    def player_name(self, player: int, in_text: bool = False) -> str:
+        return "the upper row, sowing to the left" if player else "the lower row, sowing to the right"
+
     def text(self, state: Array) -> str:
-        """Player 0's side is below, and sows to the right."""
         below, above = ([*map(str, side[:PITS]), f"[{side[PITS]}]"] for side in self.board(state).tolist())
         return as_rows([above[::-1], ["", *below]])
 

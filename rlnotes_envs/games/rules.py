@@ -120,6 +120,10 @@ class Rules:
         """What a person sees and types."""
         return "pass" if action == self.pass_action else str(action)
 
+    def player_name(self, player: int, in_text: bool = False) -> str:
+        """What a person knows the side by, in the picture or in the text."""
+        return f"player {player}"
+
     def describe(self, state: State, action: int) -> str:
         """The move in words, where its name and the board do not say what it does."""
         return ""
