@@ -104,6 +104,7 @@ class BaseAgent(BaseAlgorithm):
     _monitor: Monitored = None
     _own_normalizer: VecNormalize | None = None
     _seed_for_global_generators: int | None = None
+    _seed_for_first_env: int | None = None
 
     def __init__(
         self, policy: Any, env: GymEnv | str | None, *, compiled: bool = True, **kwargs: Any
@@ -159,6 +160,8 @@ class BaseAgent(BaseAlgorithm):
     @last_observations.setter
     def last_observations(self, observations: Any) -> None:
         self._last_obs = observations
+        if self._own_normalizer is not None:
+            normalizer.note_normalized(observations)
 
     @property
     def stats_window_size(self) -> int:
@@ -361,7 +364,7 @@ class BaseAgent(BaseAlgorithm):
         return normalizer.normalize_once(self._own_normalizer, observation)
 
     def set_random_seed(self, seed: int | None = None) -> None:
-        self._seed_for_global_generators = None
+        self._seed_for_global_generators = self._seed_for_first_env = None
         super().set_random_seed(seed)
 
     def notice_new_task(self) -> None:
@@ -474,6 +477,9 @@ class BaseAgent(BaseAlgorithm):
                 self._own_normalizer = None
             elif self._normalizes_by_itself():
                 venv = self._own_normalizer = normalizer.from_data(normalizer.as_data(own), venv)
+        if self._seed_for_first_env is not None:
+            venv.seed(self._seed_for_first_env)
+            self._seed_for_first_env = None
         self.env, self._vec_normalize_env = venv, unwrap_vec_normalize(venv)
 
     def _normalizes_by_itself(self) -> bool:
@@ -489,7 +495,9 @@ class BaseAgent(BaseAlgorithm):
         if has_new_seed:
             self.set_random_seed(seed)
         self.action_space.seed(seed)
-        if self.env is not None:
+        if self.env is None:
+            self._seed_for_first_env = seed
+        else:
             self.env.seed(seed)
         # Only once it learns: loading an opponent or a model to score must not disturb another run.
         self._seed_for_global_generators = seed if self.uses_global_generators else None

@@ -5,7 +5,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor, unwrap_vec_normalize
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecEnv,
+    VecEnvWrapper,
+    VecMonitor,
+    unwrap_vec_normalize,
+)
 
 from rlnotes_agents.common.compiled.kernels import read_only
 
@@ -20,7 +27,12 @@ def what_is_monitored(venv: VecEnv) -> Monitored:
             normalizer = unwrap_vec_normalize(venv)
             return "normalized" if normalizer is not None and normalizer.norm_reward else "task"
         venv = venv.venv
-    return "task" if all(venv.env_is_wrapped(Monitor)) else None
+    # Other libraries' VecEnvs need not answer this.
+    return (
+        "task"
+        if isinstance(venv, DummyVecEnv | SubprocVecEnv) and all(venv.env_is_wrapped(Monitor))
+        else None
+    )
 
 
 class History:

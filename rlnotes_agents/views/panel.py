@@ -131,6 +131,8 @@ class Panel:
             )
         elif isinstance(model.action_space, gym.spaces.Discrete) and self._has_choice():
             shown = batched(model.observation_space, [first_of(callback.observations)])
+            if model.get_env() is not model.env:  # A loaded agent normalises by itself.
+                shown = model.env.unnormalize_obs(shown)
             values = reading.values_at(model, shown, callback.env)[0]
             title = f"Each action's {reading.kind_of(model).removeprefix('action ')} here"
             names = (

@@ -67,6 +67,11 @@ def normalize_once(normalizer: VecNormalize, observation: Any) -> Any:
     return normalizer.normalize_obs(observation if isinstance(observation, dict) else np.asarray(observation))
 
 
+def note_normalized(observation: Any) -> None:
+    for part in _arrays_in(observation):
+        _normalized[id(part)] = part
+
+
 class _Spaces(gym.Env[Any, Any]):
     def __init__(self, observation_space: gym.Space[Any]) -> None:
         self.observation_space, self.action_space = observation_space, gym.spaces.Discrete(1)
@@ -87,8 +92,8 @@ def _noting_results(normalize_obs: Any) -> Any:
     @functools.wraps(normalize_obs)
     def noting(self: VecNormalize, obs: Any) -> Any:
         result = normalize_obs(self, obs)
-        for part in _arrays_in(result) if self.norm_obs else ():
-            _normalized[id(part)] = part
+        if self.norm_obs:
+            note_normalized(result)
         return result
 
     return noting
