@@ -1,7 +1,7 @@
 """A `Game` as a `BoardGame`, whose state is [mine, theirs, mover]."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,13 +31,19 @@ class BitsetRules(BoardGame):
         return np.zeros(3, np.int64)
 
     def mask(self, state: Array) -> Mask:
-        return positions.mask_of(self.game, _position(state))
+        return _as_mask(self.game.legal_moves(state.item(0), state.item(1)), self.n_actions).copy()
 
     def masks_of(self, observations: ArrayLike) -> Mask:
         return positions.masks_of(self.game, observations)
 
     def legal_actions(self, state: Array) -> list[int]:
         return positions.actions_of(self.game, _position(state))
+
+    def after(self, state: Array, action: int) -> Array:
+        """In Python, ints are quicker to reckon with than an array's entries."""
+        mine, theirs, mover = state.tolist()
+        mine, theirs = self.game.play(mine, theirs, int(action))
+        return np.array([theirs, mine, 1 - mover], np.int64)
 
     def board(self, state: Array) -> Array:
         return self.observe(state, 0).reshape(self.shape)
@@ -76,6 +82,11 @@ def bitset_rules(game: type[Game]) -> BitsetRules:
 def _bitset_rules(game: type[Game], *rules: object) -> BitsetRules:
     """:param rules: A rule that was replaced makes a new game."""
     return BitsetRules(game)
+
+
+@lru_cache(maxsize=2**12)
+def _as_mask(moves: int, n_actions: int) -> Mask:
+    return np.array([moves >> action & 1 for action in range(n_actions)], np.bool_)
 
 
 def _position(state: Array) -> positions.Position:

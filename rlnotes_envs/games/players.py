@@ -92,7 +92,9 @@ def _too_large(rules: Rules) -> ValueError:
 
 
 def _check_solvable(rules: Rules) -> None:
-    if not isinstance(rules, BoardGame) or rules.n_cells > MOST_CELLS_TO_SOLVE:
+    if not isinstance(rules, BoardGame):
+        raise ValueError('Another library\'s game has no "perfect" player. Use MCTS(env=...).')
+    if rules.n_cells > MOST_CELLS_TO_SOLVE:
         raise _too_large(rules)
     repeats = ValueError(f'Positions of {rules.name} repeat, so it has no "perfect" player.')
     if rules.repetition_key(rules.start()) is not None:

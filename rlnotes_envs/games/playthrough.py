@@ -15,7 +15,8 @@ class Playthrough:
         self.rules, self._generator = rules, generator
         self.moves: list[int] = []
         """With what the dice showed."""
-        self.states: list[State] = [rules.start()]
+        self.state: State = rules.start()
+        self.states, self.mover = [self.state], rules.mover(self.state)
         self.n_moves = 0
         """Those of the players alone."""
         self._seen = {rules.repetition_key(self.state)} - {None}
@@ -28,16 +29,8 @@ class Playthrough:
         self._throw_dice()
 
     @property
-    def state(self) -> State:
-        return self.states[-1]
-
-    @property
     def previous(self) -> State | None:
         return self.states[-2] if self.moves else None
-
-    @property
-    def mover(self) -> int:
-        return self.rules.mover(self.state)
 
     @property
     def mask(self) -> Mask:
@@ -56,9 +49,10 @@ class Playthrough:
 
     def result_for(self, player: int) -> int:
         """A game is drawn at its longest, or where every move would repeat a position."""
-        result = self.rules.result_for(self.state, player)
-        is_stuck = result == ONGOING and bool(self._seen) and not self.mask.any()
-        return DRAW if is_stuck or self.is_cut_short else result
+        if (result := int(self.rules.result(self.state))) != ONGOING:
+            return result if player == self.mover else -result
+        is_stuck = self._seen and not self.mask.any()
+        return DRAW if is_stuck or self.n_moves >= self.rules.longest_game else ONGOING
 
     def repeats(self, action: int) -> bool:
         rules = self.rules
@@ -86,12 +80,12 @@ class Playthrough:
         self.n_moves += self.mover != CHANCE
         self.moves.append(action)
         self.states.append(state)
-        self._mask = None
+        self.state, self.mover, self._mask = state, self.rules.mover(state), None
         if self._seen:
             self._seen.add(self.rules.repetition_key(state))
 
     def _throw_dice(self) -> None:
-        while self.rules.has_chance and self.mover == CHANCE:
+        while self.mover == CHANCE:
             outcomes, probabilities = zip(*self.rules.chance_outcomes(self.state), strict=True)
             outcome = int(self._generator.choice(outcomes, p=np.divide(probabilities, sum(probabilities))))
             self._record(outcome, self.rules.after(self.state, outcome))
