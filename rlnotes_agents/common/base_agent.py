@@ -348,7 +348,8 @@ class BaseAgent(BaseAlgorithm):
 
     def get_env(self) -> VecEnv | None:
         """The environment as it was given, without the normaliser that `load` may have put around it."""
-        return self.env.venv if self.env is not None and self.env is self._own_normalizer else self.env
+        own = self._own_normalizer
+        return own.venv if own is not None and self.env is own else self.env
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         super().set_env(_env_of(env), force_reset)

@@ -8,6 +8,7 @@ import numpy as np
 import pygame
 from numpy.typing import NDArray
 
+from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_agents.common.envs.vec_env import batched, first_of
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_agents.planning.value_iteration import ValueIteration
@@ -131,8 +132,8 @@ class Panel:
             )
         elif isinstance(model.action_space, gym.spaces.Discrete) and self._has_choice():
             shown = batched(model.observation_space, [first_of(callback.observations)])
-            if model.get_env() is not model.env:  # A loaded agent normalises by itself.
-                shown = model.env.unnormalize_obs(shown)
+            if model.get_env() is not model.env and (normalizer := model.get_vec_normalize_env()):
+                shown = normalizer.unnormalize_obs(shown)  # A loaded agent normalises by itself.
             values = reading.values_at(model, shown, callback.env)[0]
             title = f"Each action's {reading.kind_of(model).removeprefix('action ')} here"
             names = (
@@ -177,7 +178,7 @@ class Panel:
         model = self.callback.model
         if isinstance(model, Planner):
             return f"{model.step_name} {model.num_timesteps:,}" + ", converged" * model.has_converged
-        episodes = f", episode {model.num_episodes + 1:,}" if hasattr(model, "history") else ""
+        episodes = f", episode {model.num_episodes + 1:,}" if isinstance(model, BaseAgent) else ""
         return f"step {model.num_timesteps:,}{episodes}"
 
     def _equation(self) -> Equation | None:
