@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from rlnotes_envs.checks import whole_number
 
 MOST_BINS = 100_000
+# Some environments write the largest float32 for infinity.
+NO_BOUND = 1e30
 # CartPole's space has no bounds on its speeds, and twice the position and angle at which it ends.
 USUAL_BOUNDS = {"CartPoleEnv": np.array([2.4, 2.0, 0.21, 2.0])}
 
@@ -42,8 +44,8 @@ class BinObservations(gym.ObservationWrapper[NDArray[np.int64], Any, Any], gym.u
         lows = _per_component("low", bounds[0] if low is None else low, space)
         highs = _per_component("high", bounds[1] if high is None else high, space)
         for index, (least, most) in enumerate(zip(lows, highs, strict=True)):
-            # Some environments write the largest float32 for infinity.
-            if not -1e30 < least < most < 1e30:
+            is_constant = least == most == space.low.flat[index] == space.high.flat[index]
+            if not (-NO_BOUND < least < most < NO_BOUND or is_constant):
                 raise ValueError(
                     f"Component {index} reaches from {least:g} to {most:g}. "
                     "Give a finite low= below a finite high=."

@@ -58,7 +58,7 @@ def test_each_kind_has_what_only_it_keeps(folder):
     )
     first, second = DoubleQLearning.load(folder / "DoubleQLearning").tables
     assert not np.array_equal(first, second)
-    assert DynaQ.load(folder / "DynaQ")._model.outcomes["count"].sum() == 1000
+    assert DynaQ.load(folder / "DynaQ").learned_model.outcomes["count"].sum() == 1000
     assert Sarsa.load(folder / "Sarsa").mean_reward != 0
 
 

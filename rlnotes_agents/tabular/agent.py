@@ -1,9 +1,9 @@
 """The base of every tabular learner: its settings, and the choice of a driver for its rule."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Literal
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -14,20 +14,25 @@ from stable_baselines3.common.utils import LinearSchedule
 from rlnotes_agents.common.base_agent import Driver
 from rlnotes_agents.common.budget import Budget
 from rlnotes_agents.common.callbacks import CallbackScheduler
-from rlnotes_agents.common.compiled.randomness import RandomState, random_state
+from rlnotes_agents.common.compiled.randomness import RandomState, global_generators_seeded, random_state
+from rlnotes_agents.common.compiled.user_code import check_is_plain, draws_from_global_generators
 from rlnotes_agents.common.envs.models import UnknownTaskError
 from rlnotes_agents.common.envs.vec_env import fingerprint
+from rlnotes_agents.common.policies.greedy import legal_values
 from rlnotes_agents.common.schedules import SampledSchedule
 from rlnotes_agents.common.tables.agent import QTableBase
-from rlnotes_agents.tabular.compiled_driver import CompiledDriver, compilable_task
-from rlnotes_agents.tabular.rules import Agent, Step
-from rlnotes_agents.tabular.run import Episodes, Run
-from rlnotes_agents.tabular.stepwise_driver import StepwiseDriver
+from rlnotes_agents.tabular.drivers.compiled import CompiledDriver, compilable_task
+from rlnotes_agents.tabular.drivers.run import Episodes, HeldBack, Run, Setup
+from rlnotes_agents.tabular.drivers.starts import NO_STARTS, exploring_starts_of
+from rlnotes_agents.tabular.drivers.stepwise import StepwiseDriver
+from rlnotes_agents.tabular.memory.learned_model import LearnedModel, Memory
+from rlnotes_agents.tabular.memory.ties import ways_out
+from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Step
 from rlnotes_envs.checks import flag, number, one_of
 
 DEFAULT_EPSILON = SampledSchedule.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.5))
-AUTO_HALVING_VISITS = 30.0
 AUTO_LEAST_RATE = SampledSchedule(0.0001)
+HALVING_VISITS_PER_RATE = 300_000.0
 VISITS_KEPT = 270  # At which "auto" has fallen to a tenth.
 
 
@@ -40,15 +45,25 @@ class TabularAgent(QTableBase):
     :param epsilon: The chance of a random action, as a number or a schedule. By default it falls from 1 to
         0.1 over the first half of the run.
     :param initial_q: A number, an array shaped as the table, or "random" for uniform values in [0, 1).
+    :param average_reward: For a task without end: no discount, and each reward less the mean reward R̄. It
+        needs the rule `update_without_end` (Sutton and Barto, section 10.3).
+    :param average_reward_step: β, in R̄ += β·δ.
     :param compiled: False runs the rule as plain Python, where a debugger can stop in it.
     :param verbose: 1 prints the logs, and which driver runs.
     :param device: Accepted as in SB3. A table is always on the CPU.
     """
 
+    saved_attributes: ClassVar[tuple[str, ...]] = ("_random_state", "_held_back")
+    learned_attributes: ClassVar[tuple[str, ...]] = ("_mean_reward", "_model")
+
     learning_rate: Any
     exploring_starts = False
     _random_state: RandomState
+    _mean_reward: NDArray[np.float64] | None = None
+    _learned_model: LearnedModel | None = None
+    _given_outcomes: NDArray[Any] | None = None
     _episodes: Episodes | None = None
+    _ways_out: tuple[Any, NDArray[np.float64], NDArray[np.intp]] | None = None
 
     def __init__(
         self,
@@ -59,6 +74,8 @@ class TabularAgent(QTableBase):
         gamma: float = 0.99,
         epsilon: float | Schedule = DEFAULT_EPSILON,
         initial_q: ArrayLike | Literal["random"] = 0.0,
+        average_reward: bool = False,
+        average_reward_step: float = 0.01,
         compiled: bool = True,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
@@ -81,9 +98,11 @@ class TabularAgent(QTableBase):
             device="cpu",
             support_multi_env=True,
             seed=seed,
+            compiled=compiled,
         )
         self.gamma, self.epsilon, self.initial_q = gamma, epsilon, initial_q
-        self.compiled = compiled
+        self.average_reward, self.average_reward_step = average_reward, average_reward_step
+        self._abandoned: list[HeldBack] = []
         if _init_setup_model:
             self._require_env()
             self._setup_model()
@@ -93,13 +112,40 @@ class TabularAgent(QTableBase):
     def update(agent: Agent, step: Step) -> None:
         """The rule: learn from one step. It is compiled, so it can use numbers, arrays and tuples."""
 
+    @staticmethod
+    def update_without_end(agent: Agent, step: Step) -> None:
+        """The rule for `average_reward=True`. Its settings are (β,), and its memory is ([R̄],)."""
+
+    @staticmethod
+    def catch_up(agent: Agent, steps: NDArray[Any], future: float, learning_rate: float) -> None:
+        """Learn from the `RecentSteps` of an episode that is abandoned, as at a time limit.
+
+        :param future: Q of the state and action that would have come next.
+        """
+
     def rule_settings(self) -> tuple[Any, ...]:
         """Numbers that the rule finds in `agent.settings`."""
-        return ()
+        return (float(self.average_reward_step),) if self.average_reward else ()
 
     def rule_memory(self) -> tuple[Any, ...]:
         """Arrays that the rule finds in `agent.memory`. Called whenever all episodes start anew."""
-        return ()
+        if self.average_reward and self._mean_reward is None:
+            self._mean_reward = np.zeros(1)
+        return (self._mean_reward,) if self.average_reward else ()
+
+    @property
+    def mean_reward(self) -> float:
+        """R̄, in the average-reward form."""
+        return 0.0 if self._mean_reward is None else self._mean_reward.item()
+
+    @property
+    def learned_model(self) -> LearnedModel:
+        """What a rule has told it to `remember`. It outlasts episodes, and goes into checkpoints."""
+        model = self._learned_model
+        if model is None or model.memory.firsts.shape != self.q_table.shape:
+            model = LearnedModel(self.q_table.shape, model.outcomes if model else self._given_outcomes)
+            self._learned_model, self._given_outcomes = model, None
+        return model
 
     @property
     def visits(self) -> NDArray[np.int64]:
@@ -111,9 +157,7 @@ class TabularAgent(QTableBase):
         """ε, at this point of the run."""
         epsilon = self.epsilon
         return (
-            float(epsilon(self._current_progress_remaining))
-            if callable(epsilon)
-            else number("epsilon", epsilon, 0, 1)
+            float(epsilon(self.progress_remaining)) if callable(epsilon) else number("epsilon", epsilon, 0, 1)
         )
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
@@ -122,6 +166,8 @@ class TabularAgent(QTableBase):
 
     def notice_new_task(self) -> None:
         self._stay_adaptable()
+        if self._model:
+            self.learned_model.forget()
 
     def set_random_seed(self, seed: int | None = None) -> None:
         """Seed the agent and its environments. The global generators are left alone."""
@@ -134,7 +180,9 @@ class TabularAgent(QTableBase):
     def dump_logs(self) -> None:
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
         if not isinstance(self.learning_rate, str):
-            self.logger.record("train/learning_rate", self.lr_schedule(self._current_progress_remaining))
+            self.logger.record("train/learning_rate", self.lr_schedule(self.learning_rate_progress_remaining))
+        if self.average_reward:
+            self.logger.record("train/mean_reward", self.mean_reward)
         super().dump_logs()
 
     def _setup_model(self) -> None:
@@ -149,8 +197,48 @@ class TabularAgent(QTableBase):
     def _restore(self, parameters: dict[str, Any]) -> None:
         self._build_policy()
         self.set_parameters(parameters)
-        # Compiled code trusts this shape.
+        # Compiled code trusts these.
         self._random_state = np.array(self._random_state, np.uint64).reshape(2)
+        if self._mean_reward is not None:
+            self._mean_reward = np.array(self._mean_reward, np.float64).reshape(1)
+        if self._given_outcomes is not None:
+            self._learned_model = self.learned_model
+
+    @property
+    def _model(self) -> tuple[NDArray[Any]] | None:
+        """The learned model as data, if there is one."""
+        if self._learned_model is None and self._given_outcomes is None:
+            return None
+        return (self.learned_model.outcomes,)
+
+    @_model.setter
+    def _model(self, data: Any) -> None:
+        self._learned_model, self._given_outcomes = None, None if data is None else np.ravel(data)
+
+    @property
+    def _held_back(self) -> list[HeldBack]:
+        """The steps that wait for their update. A loaded agent learns from them before its first step."""
+        return self._abandoned + (self._episodes.held_back() if self._episodes else [])
+
+    @_held_back.setter
+    def _held_back(self, steps: list[HeldBack]) -> None:
+        self._abandoned = list(steps)
+
+    def _greedy(self, rows: NDArray[np.intp] | slice, legal: NDArray[np.bool_]) -> NDArray[np.int64]:
+        first_best = super()._greedy(rows, legal)
+        if not self._is_undiscounted or not (self._model and len(outcomes := self.learned_model.outcomes)):
+            return first_best
+        moment = self._n_runs, self.num_timesteps, self._learned_model
+        known = self._ways_out
+        if known is None or known[0] != moment or not np.array_equal(known[1][rows], self.q_table[rows]):
+            actions = ways_out(legal_values(self.q_table, self.policy.mask_table), outcomes)
+            known = self._ways_out = moment, self.q_table.copy(), actions
+        is_as_learned = (legal == self.policy.mask_table[rows]).all(axis=-1)
+        return np.where(is_as_learned, known[2][rows] + int(self.action_space.start), first_best)
+
+    @property
+    def _is_undiscounted(self) -> bool:
+        return self.gamma == 1 and not self.average_reward
 
     def _stay_adaptable(self) -> None:
         """A new run or environment may bring new targets, which a worn-down step size could not follow."""
@@ -185,58 +273,102 @@ class TabularAgent(QTableBase):
 
     def _check_settings(self) -> None:
         number("gamma", self.gamma, 0, 1)
-        flag("compiled", self.compiled)
+        number("average_reward_step", self.average_reward_step, 0, 1)
+        if flag("average_reward", self.average_reward) and not self._goes_with_update("update_without_end"):
+            raise TypeError(
+                f"For average_reward=True, {type(self).__name__} needs its own update_without_end(), "
+                "as QLearning and Sarsa have."
+            )
         self.rule_settings()
         if not isinstance(self.learning_rate, str):
-            rate, by_visits = SampledSchedule.of("learning_rate", self.learning_rate, high=1), (0.0, 0.0)
+            rate, by_visits = SampledSchedule.of("learning_rate", self.learning_rate, high=1), (0.0, 0.0, 0.0)
         elif one_of("learning_rate", self.learning_rate, ("auto", "1/n"), "a number, a schedule") == "auto":
-            rate, by_visits = AUTO_LEAST_RATE, (self._first_auto_rate(), AUTO_HALVING_VISITS)
+            rate, by_visits = AUTO_LEAST_RATE, (self._first_auto_rate(), 0.0, HALVING_VISITS_PER_RATE)
         else:
-            rate, by_visits = SampledSchedule(0.0), (1.0, 1.0)
-        self.lr_schedule = rate
-        self._curves = rate, by_visits, SampledSchedule.of("epsilon", self.epsilon, high=1)
-
-    def _rule(self) -> Callable[[Agent, Step], None]:
-        return self.update
-
-    def _renew(self, memory: Any) -> Any:
-        """The memory of the episodes under way, after the user may have changed the table or a setting."""
-        return memory
+            rate, by_visits = SampledSchedule(0.0), (1.0, 1.0, 0.0)
+        self.lr_schedule, self._by_visits = rate, by_visits
+        self._epsilon_schedule = SampledSchedule.of("epsilon", self.epsilon, high=1)
 
     def _first_auto_rate(self) -> float:
         return 1.0
 
+    def _goes_with_update(self, name: str) -> bool:
+        """False where a subclass has changed `update`, and inherits this method from the old rule."""
+        owner = next(kind for kind in type(self).__mro__ if {"update", name} & vars(kind).keys())
+        return name in vars(owner)
+
+    @property
+    def _rule(self) -> Any:
+        rule = self.update_without_end if self.average_reward else self.update
+        check_is_plain(rule)
+        return rule
+
+    def _renew(self, memory: Any) -> Any:
+        """The memory of the episodes under way, after the user may have changed the table or a setting."""
+        is_lasting = self.average_reward or isinstance(memory, Memory)
+        return self.rule_memory() if is_lasting else memory
+
+    def _set_up(self, episodes: Episodes, has_new_settings: bool = False) -> Setup:
+        if has_new_settings:
+            self._check_settings()
+        memory = episodes.memory = self._renew(episodes.memory)
+        # A rule that keeps the model itself needs no second one.
+        breaks_ties = self._is_undiscounted and not isinstance(memory, Memory)
+        agent = Agent(
+            *(self.q_table, self.policy.mask_table, self.visits, float(self.gamma), self.rule_settings()),
+            *(memory, self._by_visits, self._random_state, episodes.next_actions),
+            model=self.learned_model.memory if breaks_ties else None,
+            has_masks=True,
+        )
+        return Setup(agent, self._rule, self.lr_schedule, self._epsilon_schedule)
+
+    def _new_memory(self, ended: Episodes | None) -> Any:
+        """For episodes that start anew. Those that are abandoned end as at a time limit."""
+        waiting, self._abandoned = self._abandoned + (ended.held_back() if ended else []), []
+        memory = self.rule_memory()
+        if waiting and self._goes_with_update("catch_up"):
+            agent = self._set_up(Episodes(memory, np.zeros(0, np.uint32))).agent
+            rate = self.lr_schedule(self.learning_rate_progress_remaining)
+            for steps, state, action in waiting:
+                self.catch_up(agent, steps.view(np.recarray), self.q_table[state, action], rate)
+        return memory
+
     @contextmanager
     def _driving(self, budget: Budget, scheduler: CallbackScheduler, afresh: bool) -> Iterator[Driver]:
+        venv, episodes = self._require_env(), self._episodes
+        goes_on = not afresh and self._last_obs is not None and episodes is not None
+        if episodes is None or not (goes_on and episodes.fingerprint == fingerprint(venv)):
+            episodes = Episodes(self._new_memory(episodes), np.full(self.n_envs, NOT_CHOSEN, np.uint32))
+        self._episodes = episodes
         if afresh:
             self._stay_adaptable()
-        run = Run(self, budget, scheduler)
-        driver = self._choose_driver(run)
-        # A run that an error cuts short leaves no episodes to go on with.
-        episodes, self._episodes = self._episodes, None
-        if afresh or self._last_obs is None or episodes is None:
-            driver.begin_episodes()
-        elif episodes.driver is type(driver) and episodes.fingerprint == fingerprint(run.venv):
-            run.resume(episodes)
-        else:
-            driver.begin_episodes()
+        starts = exploring_starts_of(venv) if self.exploring_starts else NO_STARTS
+        draws = draws_from_global_generators(self._rule)
         try:
-            yield driver
-        finally:
-            self.count(budget, self.num_timesteps, self._episode_num)
-        run.episodes.fingerprint = fingerprint(run.venv)
-        self._episodes = run.episodes
+            run = Run(self, budget, scheduler, episodes, starts, self._set_up, self._new_memory)
+            driver = self._choose_driver(run)
+            with global_generators_seeded(int(self._random_state[1]) >> 32) if draws else nullcontext():
+                if episodes.driver is not type(driver):
+                    driver.begin_episodes()
+                yield driver
+        except BaseException:
+            self._episodes = None  # A step may be half done.
+            raise
+        episodes.fingerprint = fingerprint(venv)
 
     def _choose_driver(self, run: Run) -> CompiledDriver | StepwiseDriver:
         try:
-            if run.is_plain_python:
-                raise UnknownTaskError("NUMBA_DISABLE_JIT is set" if self.compiled else "compiled=False")
+            if run.why_plain:
+                raise UnknownTaskError(run.why_plain.removesuffix("."))
+            if self.policy.is_sparse:
+                raise UnknownTaskError("the table is sparse")
             if unknown := run.scheduler.unknown:
                 raise UnknownTaskError(f"the callback {type(unknown).__name__} must see every step")
             driver = CompiledDriver(run, compilable_task(run.venv))
         except UnknownTaskError as reason:
             if self.verbose:
-                print(f"Using the stepwise driver, because {reason}.")
+                manner = " in plain Python" * run.is_plain_python
+                print(f"Using the stepwise driver{manner}, because {reason}.")
             return StepwiseDriver(run)
         if self.verbose:
             print("Using the compiled driver.")
@@ -244,6 +376,3 @@ class TabularAgent(QTableBase):
 
     def _schedule_names(self) -> tuple[str, ...]:
         return ("learning_rate", "epsilon")
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_episodes", "_curves"]

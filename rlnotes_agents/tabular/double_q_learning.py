@@ -12,6 +12,7 @@ class DoubleQLearning(TabularAgent):
     Q₁(s,a) += α·(r + γ·Q₂(s′, argmax Q₁(s′,·)) − Q₁(s,a)), or the reverse    (Sutton and Barto, section 6.7)
     """
 
+    learned_attributes = ("_tables",)
     _tables: NDArray[np.float64] | None = None
 
     @staticmethod
@@ -27,7 +28,9 @@ class DoubleQLearning(TabularAgent):
     def tables(self) -> NDArray[np.float64]:
         """Q₁ and Q₂. Where `q_table` was given other values, both take them."""
         if self._tables is None or self._tables.shape != (2, *self.q_table.shape):
-            self._tables = np.stack([self.q_table, self.q_table])
+            earlier, self._tables = self._tables, np.stack([self.q_table, self.q_table])
+            if earlier is not None and earlier.shape[1] < len(self.q_table):  # A sparse table has grown.
+                self._tables[:, : earlier.shape[1]] = earlier
         np.copyto(self._tables, self.q_table, where=self._tables.mean(axis=0) != self.q_table)
         return self._tables
 

@@ -2,15 +2,15 @@ from typing import Any
 
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.tabular.learned_model import recall, remember
-from rlnotes_agents.tabular.remembering import RememberingAgent
+from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.memory.learned_model import Memory, recall, remember
 from rlnotes_agents.tabular.rules import Agent, Step, best_value, step_size
 from rlnotes_envs.checks import whole_number
 
 MOST_PLANNING_STEPS = 100_000
 
 
-class DynaQ(RememberingAgent):
+class DynaQ(TabularAgent):
     """Dyna-Q: Q-learning on each real step, and then on steps drawn from what it remembers.
 
     Q(s,a) += α·(r + γ·max Q(s′,·) − Q(s,a))    (Sutton and Barto, section 8.2)
@@ -42,3 +42,6 @@ class DynaQ(RememberingAgent):
 
     def rule_settings(self) -> tuple[int]:
         return (whole_number("planning_steps", self.planning_steps, 0, MOST_PLANNING_STEPS),)
+
+    def rule_memory(self) -> Memory:
+        return self.learned_model.memory

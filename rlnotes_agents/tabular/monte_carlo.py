@@ -5,12 +5,25 @@ from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
 from rlnotes_agents.tabular.agent import TabularAgent
-from rlnotes_agents.tabular.recent_steps import RecentSteps, add_step, no_steps
+from rlnotes_agents.tabular.memory.recent_steps import RecentSteps, add_step, no_steps
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
 from rlnotes_envs.checks import flag
 
 # A longer episode is cut here, as by a time limit, and then goes on.
 LONGEST_EPISODE = 100_000
+
+
+def learn_from_returns(agent: Agent, steps: NDArray[Any], future: float, learning_rate: float) -> None:
+    q, (_, times_seen), (every_visit,) = agent.q, agent.memory, agent.settings
+    for past in steps:
+        times_seen[past.state, past.action] += 1
+    total = future
+    for past in steps[::-1]:
+        total, s, a = past.reward + agent.gamma * total, past.state, past.action
+        times_seen[s, a] -= 1
+        if every_visit or times_seen[s, a] == 0:
+            agent.visits[s, a] += 1
+            q[s, a] += step_size(agent, learning_rate, s, a) * (total - q[s, a])
 
 
 class MonteCarlo(TabularAgent):
@@ -24,19 +37,15 @@ class MonteCarlo(TabularAgent):
 
     @staticmethod
     def update(agent: Agent, step: Step) -> None:
-        q, (recent, times_seen), (every_visit,) = agent.q, agent.memory, agent.settings
-        length, seen = add_step(recent, step), times_seen[step.env]
-        seen[step.state, step.action] += 1
+        recent, _ = agent.memory
+        length = add_step(recent, step)
         agent.visits[step.state, step.action] -= 1  # N counts returns, and this one is not yet known.
         if step.terminated or step.truncated or length == LONGEST_EPISODE:
-            total = 0.0 if step.terminated else q[step.next_state, next_action(agent, step)]
-            for past in recent.entries[step.env, length - 1 :: -1]:
-                total, s, a = past.reward + agent.gamma * total, past.state, past.action
-                seen[s, a] -= 1
-                if every_visit or seen[s, a] == 0:
-                    agent.visits[s, a] += 1
-                    q[s, a] += step_size(agent, step.learning_rate, s, a) * (total - q[s, a])
+            future = 0.0 if step.terminated else agent.q[step.next_state, next_action(agent, step)]
+            learn_from_returns(agent, recent.entries[step.env, :length], future, step.learning_rate)
             recent.counts[step.env] = 0
+
+    catch_up = staticmethod(learn_from_returns)
 
     def __init__(
         self,
@@ -57,4 +66,4 @@ class MonteCarlo(TabularAgent):
         return (flag("every_visit", self.every_visit),)
 
     def rule_memory(self) -> tuple[RecentSteps, NDArray[np.int32]]:
-        return no_steps(self.n_envs, LONGEST_EPISODE), np.zeros((self.n_envs, *self.q_table.shape), np.int32)
+        return no_steps(self.n_envs, LONGEST_EPISODE), np.zeros(self.q_table.shape, np.int32)

@@ -1,9 +1,10 @@
 from typing import Any
 
+from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv
 
 from rlnotes_agents.tabular.agent import TabularAgent
-from rlnotes_agents.tabular.recent_steps import RecentSteps, add_step, drop_oldest, no_steps
+from rlnotes_agents.tabular.memory.recent_steps import RecentSteps, add_step, drop_oldest, no_steps
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
 from rlnotes_envs.checks import whole_number
 
@@ -30,6 +31,13 @@ class NStepSarsa(TabularAgent):
             s, a = waiting[0].state, waiting[0].action
             q[s, a] += step_size(agent, step.learning_rate, s, a) * (target - q[s, a])
             n_waiting = drop_oldest(agent.memory, step.env)
+
+    @staticmethod
+    def catch_up(agent: Agent, steps: NDArray[Any], future: float, learning_rate: float) -> None:
+        q, target = agent.q, future
+        for past in steps[::-1]:
+            target, s, a = past.reward + agent.gamma * target, past.state, past.action
+            q[s, a] += step_size(agent, learning_rate, s, a) * (target - q[s, a])
 
     def __init__(
         self,

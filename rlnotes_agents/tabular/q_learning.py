@@ -1,8 +1,8 @@
-from rlnotes_agents.tabular.average_reward import AverageRewardForm
+from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.rules import Agent, Step, best_value
 
 
-class QLearning(AverageRewardForm):
+class QLearning(TabularAgent):
     """Q-learning: the values of the greedy policy, whatever the agent does while it explores.
 
     Q(s,a) += α·(r + γ·max Q(s′,·) − Q(s,a))    (Sutton and Barto, section 6.5)

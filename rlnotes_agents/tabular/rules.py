@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiled.kernels import inlined
+from rlnotes_agents.common.compiled.kernels import checked
 from rlnotes_agents.common.compiled.randomness import RandomState, as_index, as_uniform, random_bits
 
 NOT_CHOSEN = 0xFFFFFFFF
 # Unsigned, so that indexing needs no test for a negative number.
 Index = np.uint32
+# Signed, so that a difference can be negative. Made from an `Index`, it still needs no such test.
+as_int: Any = np.int64
 
 
 class Agent(NamedTuple):
@@ -24,11 +26,13 @@ class Agent(NamedTuple):
     """What the class's `rule_settings` returns."""
     memory: Any
     """What the class's `rule_memory` returns."""
-    by_visits: tuple[float, float]
-    """A pair's first step size, and the visits after which it has halved. Zeros where visits don't count."""
+    by_visits: tuple[float, float, float]
+    """For `step_size`. Zeros where visits don't count."""
     random_state: RandomState
     next_actions: NDArray[np.uint32]
     """For the drivers. A rule calls `next_action`."""
+    model: Any
+    """For the drivers. Where each pair has led, if that is needed to break ties."""
     has_masks: bool
     """False where every action is known to be legal."""
 
@@ -37,10 +41,10 @@ class Step(NamedTuple):
     """What has just happened in one of the environments. A state here is a row of the table."""
 
     env: int
-    state: Index
-    action: Index
+    state: int
+    action: int
     reward: float
-    next_state: Index
+    next_state: int
     terminated: bool
     """The task has ended, so the next state is worth nothing."""
     truncated: bool
@@ -52,8 +56,8 @@ class Step(NamedTuple):
     """The step size by the schedule, which a seldom visited pair may exceed. See `step_size`."""
 
 
-@inlined
-def best_value(agent: Agent, state: Index) -> float:
+@checked
+def best_value(agent: Agent, state: int) -> float:
     """max Q(state, ·), over the legal actions."""
     best = -np.inf
     for action in range(agent.q.shape[1]):
@@ -61,19 +65,19 @@ def best_value(agent: Agent, state: Index) -> float:
     return best
 
 
-@inlined
-def is_legal(agent: Agent, state: Index, action: int | Index) -> bool:
+@checked
+def is_legal(agent: Agent, state: int, action: int) -> bool:
     return not agent.has_masks or agent.legal[state, action]
 
 
-@inlined
-def _value_if_legal(agent: Agent, q: NDArray[np.float64], state: Index, action: int) -> float:
+@checked
+def _value_if_legal(agent: Agent, q: NDArray[np.float64], state: int, action: int) -> float:
     value: float = q[state, action]
     return value if is_legal(agent, state, action) else -np.inf
 
 
-@inlined
-def expected_value(agent: Agent, state: Index, epsilon: float) -> float:
+@checked
+def expected_value(agent: Agent, state: int, epsilon: float) -> float:
     """Σ π(a|state)·Q(state, a), for the ε-greedy policy π."""
     total, count = 0.0, 0
     for action in range(agent.q.shape[1]):
@@ -82,46 +86,46 @@ def expected_value(agent: Agent, state: Index, epsilon: float) -> float:
     return (1 - epsilon) * best_value(agent, state) + epsilon / count * total
 
 
-@inlined
-def next_action(agent: Agent, step: Step) -> Index:
+@checked
+def next_action(agent: Agent, step: Step) -> int:
     """Choose the action in the next state now, before the update. It is the one that will be taken."""
     if agent.next_actions[step.env] == NOT_CHOSEN:
         agent.next_actions[step.env] = choose(agent, step.next_state, step.epsilon)
-    action: Index = agent.next_actions[step.env]
-    return action
+    return as_int(agent.next_actions[step.env])
 
 
-@inlined
+@checked
 def uniform(agent: Agent) -> float:
     """A number in [0, 1), from the generator that the agent's seed sets."""
     return as_uniform(random_bits(agent.random_state))
 
 
-@inlined
-def step_size(agent: Agent, learning_rate: float, state: Index, action: Index) -> float:
-    """α for any pair that has been visited."""
-    first, halving = agent.by_visits
-    if halving == 0:
+@checked
+def step_size(agent: Agent, learning_rate: float, state: int, action: int) -> float:
+    """α for any pair that has been visited. It falls from `first` to a half in `halving` visits."""
+    first, least_halving, halving_per_rate = agent.by_visits
+    if first == 0:
         return learning_rate
+    halving = least_halving + halving_per_rate * learning_rate
     by_visits: float = first * halving / (halving + (agent.visits[state, action] - 1))
     return max(by_visits, learning_rate)
 
 
-@inlined
-def choose(agent: Agent, state: Index, epsilon: float) -> Index:
+@checked
+def choose(agent: Agent, state: int, epsilon: float) -> int:
     """An ε-greedy choice among the legal actions, with ties broken at random."""
     n_actions = agent.q.shape[1]
     bits = random_bits(agent.random_state)
     if as_uniform(bits) < epsilon:
-        choice = as_index(bits, n_actions)
+        choice = as_int(as_index(bits, n_actions))
         if is_legal(agent, state, choice):
             return choice
         return _any_action_worth(agent, agent.q, state, -np.inf)
     return best_action(agent, agent.q, state)
 
 
-@inlined
-def best_action(agent: Agent, q: NDArray[np.float64], state: Index) -> Index:
+@checked
+def best_action(agent: Agent, q: NDArray[np.float64], state: int) -> int:
     """argmax q(state, ·) over the legal actions, with ties broken at random."""
     choice, best, runner_up = Index(0), -np.inf, -np.inf
     for action in range(agent.q.shape[1]):
@@ -129,11 +133,11 @@ def best_action(agent: Agent, q: NDArray[np.float64], state: Index) -> Index:
         choice = Index(action) if value > best else choice
         runner_up = max(runner_up, min(best, value))
         best = max(best, value)
-    return choice if best > runner_up else _any_action_worth(agent, q, state, best)
+    return as_int(choice) if best > runner_up else _any_action_worth(agent, q, state, best)
 
 
-@inlined
-def _any_action_worth(agent: Agent, q: NDArray[np.float64], state: Index, least: float) -> Index:
+@checked
+def _any_action_worth(agent: Agent, q: NDArray[np.float64], state: int, least: float) -> int:
     n_actions = agent.q.shape[1]
     count = 0
     for action in range(n_actions):
@@ -144,4 +148,4 @@ def _any_action_worth(agent: Agent, q: NDArray[np.float64], state: Index, least:
     for action in range(n_actions - 1):
         seen += is_legal(agent, state, action) & (q[state, action] >= least)
         choice += seen <= wanted
-    return Index(choice)
+    return as_int(Index(choice))

@@ -1,8 +1,8 @@
-from rlnotes_agents.tabular.average_reward import AverageRewardForm
+from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.rules import Agent, Step, next_action
 
 
-class Sarsa(AverageRewardForm):
+class Sarsa(TabularAgent):
     """Sarsa: the values of the policy that the agent follows, its exploration included.
 
     Q(s,a) += α·(r + γ·Q(s′,a′) − Q(s,a))    (Sutton and Barto, section 6.4)

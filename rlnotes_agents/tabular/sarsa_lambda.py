@@ -4,8 +4,8 @@ from typing import Any, Literal, NamedTuple
 from stable_baselines3.common.type_aliases import GymEnv
 
 from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.memory.traces import Traces, clear, mark, no_traces
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
-from rlnotes_agents.tabular.traces import Traces, clear, mark, no_traces
 from rlnotes_envs.checks import number, one_of
 
 
@@ -15,7 +15,7 @@ class TraceSettings(NamedTuple):
 
 
 class SarsaLambda(TabularAgent):
-    """Sarsa(λ): each error also corrects the pairs that led up to it.
+    """Sarsa(λ): each TD error also corrects the pairs that led up to it.
 
     δ = r + γ·Q(s′,a′) − Q(s,a);  E(s,a) += 1;  Q += α·δ·E;  E *= γ·λ    (Sutton and Barto, section 12.7)
 
@@ -62,5 +62,5 @@ class SarsaLambda(TabularAgent):
         return no_traces(self.n_envs, self.q_table.size)
 
     def _first_auto_rate(self) -> float:
-        # A visit goes on to receive about 1 / (1 − λ) errors.
+        # A visit goes on to receive about 1 / (1 − λ) TD errors.
         return max(1.0 - self.trace_decay, 0.05)

@@ -14,7 +14,7 @@ from rlnotes_agents.common.envs.vec_env import first_of
 from rlnotes_agents.planning.agent import Planner
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_agents.tabular.agent import TabularAgent
-from rlnotes_agents.tabular.traces import Traces
+from rlnotes_agents.tabular.memory.traces import Traces
 from rlnotes_agents.views.equations import Equation, TableSnapshot, change_between, equation_of
 
 MOST_POINTS, POINTS_FILLED_IN, MOST_TRACES = 600, 100, 300

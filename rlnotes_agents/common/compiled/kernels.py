@@ -4,7 +4,7 @@ import contextlib
 import gc
 import hashlib
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -48,14 +48,10 @@ def inlined(function: Function) -> Function:
     return function
 
 
-def checked(function: Function, makes_arrays: bool) -> Function:
-    """`inlined` for a user's function, where an index out of range must be an error and not a crash."""
+def checked(function: Function, makes_arrays: bool = False) -> Function:
+    """`inlined` for a rule and its helpers, where an index out of range must be an error and not a crash."""
     register_jitable(forceinline=True, boundscheck=True, **_OPTIONS | {"_nrt": makes_arrays})(function)
     return function
-
-
-def check_types(function: Callable[..., Any], signature: tuple[Any, ...], makes_arrays: bool) -> None:
-    numba.njit(signature, **_OPTIONS | {"_nrt": makes_arrays})(function)
 
 
 class _DiskCache(FunctionCache):  # type: ignore[misc]
@@ -88,8 +84,20 @@ def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Func
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     if cache and not numba.config.DISABLE_JIT:
         with contextlib.suppress(RuntimeError):  # No folder can be written to.
-            dispatcher._cache = _DiskCache(function)
+            dispatcher._cache = _DiskCache(function)  # noqa: SLF001, RUF100
     return cast(Function, dispatcher)
+
+
+def check_types(function: Callable[..., Any], signature: tuple[Any, ...], cache: bool) -> None:
+    """Raise numba's error if compiled code cannot call `function` with arguments of these types."""
+
+    def call(*arguments: Any) -> None:
+        function(*arguments)
+
+    dispatcher: Any = kernel(call, variant=function.__qualname__.replace(".", "_"), cache=cache)
+    dispatcher.targetoptions["no_cpython_wrapper"] = dispatcher.targetoptions["no_cfunc_wrapper"] = True
+    with _no_collections():
+        dispatcher.compile((numba.types.StarArgTuple(signature),))
 
 
 def is_shipped(function: Callable[..., Any]) -> bool:
@@ -105,11 +113,17 @@ def entry_point(compiled: Function, *example: Any) -> Function:
     if isinstance(compiled, FunctionType):
         return compiled
     dispatcher: Any = compiled
-    # numba's start-up makes enough objects to set off a full collection, which is slow once torch is loaded.
+    with _no_collections():
+        return cast(Function, dispatcher.compile(tuple(map(dispatcher.typeof_pyval, example))))
+
+
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """numba's start-up makes enough objects to set off a full one, which is slow once torch is loaded."""
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return cast(Function, dispatcher.compile(tuple(map(dispatcher.typeof_pyval, example))))
+        yield
     finally:
         if was_collecting:
             gc.enable()

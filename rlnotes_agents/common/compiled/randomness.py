@@ -1,6 +1,9 @@
 """Random numbers for compiled code."""
 
 import ctypes
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiled.kernels import inlined
+from rlnotes_agents.common.compiled.kernels import inlined, kernel
 
 RandomState = NDArray[np.uint64]
 
@@ -45,6 +48,29 @@ def as_uniform(bits: np.uint64) -> float:
 def as_index(bits: np.uint64, count: int) -> np.uint32:
     """The lower half of the bits, as an index below `count`."""
     return np.uint32(((bits & np.uint64(0xFFFFFFFF)) * np.uint64(count)) >> np.uint64(32))
+
+
+@contextmanager
+def global_generators_seeded(seed: int) -> Iterator[None]:
+    """`random` and `numpy.random` give the same numbers as in compiled code, and are put back afterwards."""
+    before = random.getstate(), np.random.get_state()  # noqa: NPY002
+    _seed_global_generators(seed)
+    np.random.seed(seed ^ 1)  # noqa: NPY002
+    # numba expands a seed as NumPy does, and Python in another way.
+    words = np.random.RandomState(seed).get_state(legacy=False)["state"]["key"].tolist()
+    random.setstate((3, (*words, len(words)), None))
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])  # noqa: NPY002
+
+
+@kernel
+def _seed_global_generators(seed: int) -> None:
+    """Compiled code has its own."""
+    random.seed(seed)
+    np.random.seed(seed ^ 1)  # noqa: NPY002
 
 
 def generator_address(generator: np.random.Generator) -> tuple[int, int]:

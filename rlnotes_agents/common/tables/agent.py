@@ -1,5 +1,6 @@
 """An agent whose knowledge is a table of action values, however it fills it."""
 
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,21 +10,22 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
-from rlnotes_agents.common.arguments import check_environment
 from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_agents.common.envs.games import known_masks
+from rlnotes_agents.common.envs.models import as_env
 from rlnotes_agents.common.policies.greedy import as_masks, epsilon_greedy, legal_values, sample
 from rlnotes_agents.common.policies.predicting import environment_for
 from rlnotes_agents.common.tables.arrows import as_arrows
-from rlnotes_agents.common.tables.policy import TabularPolicy, check_table_spaces
-from rlnotes_envs.games import Game
-from rlnotes_envs.games.positions import masks_of, remembered
+from rlnotes_agents.common.tables.policy import TabularPolicy
+from rlnotes_agents.common.tables.spaces import as_vec_env, check_table_spaces
+from rlnotes_envs.games import Rules
 
 
 class QTableBase(BaseAgent):
     """The table has a row for each observation and a column for each action. It lives on the CPU."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"TabularPolicy": TabularPolicy}
+    saved_attributes: ClassVar[tuple[str, ...]] = ("_predict_generator",)
     policy: TabularPolicy
     action_space: spaces.Discrete[np.int64]
     # Apart from the generator for learning, so that a prediction never changes a run.
@@ -55,11 +57,13 @@ class QTableBase(BaseAgent):
 
         :param action_masks: The legal actions. By default, those that the environment allowed there.
         """
-        values, legal = self._look_up(observation, action_masks)
+        rows, legal = self._look_up(observation, action_masks)
         if deterministic:
-            return self.policy.greedy(values, legal), state
-        chosen = sample(epsilon_greedy(values, legal, self.exploration_rate), self._predict_generator)
-        return np.asarray(chosen + int(self.action_space.start)), state
+            return self._greedy(rows, legal)[()], state
+        chosen = sample(
+            epsilon_greedy(self.q_table[rows], legal, self.exploration_rate), self._predict_generator
+        )
+        return np.asarray(chosen + int(self.action_space.start))[()], state
 
     def q_values(self, observation: Any) -> NDArray[np.float64]:
         """A copy of the action values of an observation or a batch."""
@@ -69,7 +73,8 @@ class QTableBase(BaseAgent):
         self, observation: Any, action_masks: ArrayLike | None = None
     ) -> NDArray[np.float64]:
         """The chance that `predict` gives each action when it is not deterministic."""
-        return epsilon_greedy(*self._look_up(observation, action_masks), self.exploration_rate)
+        rows, legal = self._look_up(observation, action_masks)
+        return epsilon_greedy(self.q_table[rows], legal, self.exploration_rate)
 
     def state_values(self) -> NDArray[np.float64]:
         """The best legal action's value in each row."""
@@ -77,7 +82,7 @@ class QTableBase(BaseAgent):
 
     def greedy_policy(self) -> NDArray[np.int64]:
         """The best legal action in each row."""
-        return self.policy.greedy(self.q_table, self.policy.mask_table)
+        return self._greedy(slice(None), self.policy.mask_table)
 
     def arrows(self, env: GymEnv | str | None = None) -> str:
         """The greedy policy as arrows on the map of `env`, by default the agent's own."""
@@ -97,37 +102,42 @@ class QTableBase(BaseAgent):
         if force_reset or venv.num_envs != self.n_envs:
             self._adopt(venv)
         else:
-            self.env = venv
+            self._use_env(venv)
 
-    @staticmethod
-    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
-        check_environment(env)
+    @classmethod
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        env = as_env(env)
         check_table_spaces(env.observation_space, env.action_space)
-        # A Monitor's lists would grow by gigabytes in a long run. `history` takes its place.
-        return BaseAgent._wrap_env(env, verbose=0, monitor_wrapper=False)
+        # A Monitor's lists would grow by gigabytes in a long run.
+        return env if isinstance(env, VecEnv) else as_vec_env(env)
 
     def _adopt(self, venv: VecEnv) -> None:
         super()._adopt(venv)
         self._copy_known_masks()
 
     def _copy_known_masks(self) -> None:
-        game, masks = (None, None) if self.env is None else known_masks(self.env)
-        if game is not None:
-            masks = _masks_of_all_boards(game)
+        if self.env is None or self.policy.is_sparse:
+            return
+        rules, masks = known_masks(self.env)
+        if rules is not None:
+            masks = _masks_of_all_boards(rules)
         if masks is not None:
             self.policy.mask_table[:] = masks
 
     def _look_up(
         self, observation: Any, action_masks: ArrayLike | None
-    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """The rows, and their legal actions."""
         rows = self.policy.rows.of(observation)
-        values = self.q_table[rows]
-        return values, self.policy.mask_table[rows] if action_masks is None else as_masks(
-            action_masks, values.shape
-        )
+        if action_masks is None:
+            return rows, self.policy.masks_of(observation, rows)
+        return rows, as_masks(action_masks, (*rows.shape, int(self.action_space.n)))
+
+    def _greedy(self, rows: NDArray[np.intp] | slice, legal: NDArray[np.bool_]) -> NDArray[np.int64]:
+        return self.policy.greedy(self.q_table[rows], legal)
 
 
-@remembered
-def _masks_of_all_boards(game: type[Game]) -> NDArray[np.bool_]:
-    n_cells = len(game.cell_bits)
-    return masks_of(game, np.indices((3,) * n_cells, np.int8).reshape(n_cells, -1).T)
+@cache
+def _masks_of_all_boards(rules: Rules) -> NDArray[np.bool_]:
+    sizes = rules.observation_space.nvec
+    return rules.masks_of(np.indices(tuple(sizes), np.int16).reshape(len(sizes), -1).T)

@@ -28,7 +28,7 @@ def as_arrows(actions: Sequence[int], env: Env | VecEnv) -> str:
     cells = (
         arrows[action] if letter in "S.F" else letter for letter, action in zip(letters, actions, strict=True)
     )
-    return grid_text(cells, len(rows[0]))
+    return grid_text(cells, len(rows[0]), core.numbers if isinstance(core, GridEnv) else {})
 
 
 def map_of(core: Any) -> tuple[tuple[str, ...], tuple[Move, ...]] | None:

@@ -46,10 +46,7 @@ def with_spaces(observations=None, actions=None):
         (lambda: QLearning(env=gym.make_vec(MAZE, 2)), "make_vec_env"),
         (lambda: QLearning(env="CartPole-v1"), "BinObservations"),
         (lambda: QLearning(env=with_spaces(actions=spaces.Box(0, 1))), "DiscretizeAction"),
-        (
-            lambda: QLearning(env=with_spaces(spaces.MultiDiscrete([3] * 42))),
-            "needs over a billion GB.*network",
-        ),
+        (lambda: QLearning(env=with_spaces(spaces.Discrete(2**31), spaces.Discrete(10**6))), "GB.*sparse"),
         (lambda: QLearning(env=with_spaces(spaces.Discrete(2))).learn(500), "not in the observation space"),
         (lambda: QLearning(env=MAZE).learn(), "either total_timesteps or total_episodes"),
         (lambda: QLearning(env=MAZE).learn(5, total_episodes=5), "not both"),

@@ -146,7 +146,7 @@ def test_dyna_q_remembers_how_often_each_outcome_came_also_in_its_checkpoint():
     model.save("dyna")
     loaded = DynaQ.load("dyna", task(table, legal=FIRST_ONLY * 3), learning_rate=2e-4, planning_steps=100_000)
     assert loaded.learn(1).q_table[0, 0] == pytest.approx(model.history.returns.mean(), abs=0.1)
-    model._model.outcomes["next_state"] = 3
+    model.learned_model.outcomes["next_state"] = 3
     model.save("dyna")
     with pytest.raises(CheckpointError, match="do not fit"):
         DynaQ.load("dyna")

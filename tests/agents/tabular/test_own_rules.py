@@ -1,5 +1,10 @@
+import random as random_module
+import re
+from random import random
+
 import numpy as np
 import pytest
+from numpy.random import rand
 
 from rlnotes_agents import QLearning, TabularAgent
 from rlnotes_agents.tabular.rules import best_value, uniform
@@ -59,15 +64,40 @@ def test_an_index_out_of_range_is_an_error(driver):
         agent_with(swapped, CLIFF).learn(10, callback_for(driver))
 
 
-def test_a_rule_that_cannot_be_compiled_points_at_its_line():
+def test_a_rule_that_cannot_be_compiled_runs_as_python_and_says_why(capsys):
+    seen = []
+
+    def rule(agent, step):
+        agent.q[0, 0] += len(step._asdict())
+        seen.append(step.state)
+
+    assert agent_with(rule, verbose=1).learn(3).q_table[0, 0] == 30
+    assert len(seen) == 3
+    assert re.search(
+        r"in plain Python, because .*rule cannot be compiled.\n.*own_rules.py., line", capsys.readouterr().out
+    )
+
+
+def test_a_slip_in_a_rule_points_at_its_line(capsys):
     def rule(agent, step):
         agent.q[0, 0] = step.done
 
+    with pytest.raises(AttributeError, match="done"):
+        agent_with(rule, verbose=1).learn(1)
     line = rule.__code__.co_firstlineno + 1
-    with pytest.raises(
-        TypeError, match=rf"test_own_rules.py., line {line}\n.*step.done\nUnknown attribute 'done' of Step\n"
-    ):
-        agent_with(rule).learn(1)
+    assert re.search(
+        rf"line {line}\n.*step.done\nUnknown attribute 'done' of Step\n", capsys.readouterr().out
+    )
+
+
+def test_an_edit_of_one_of_our_rules_is_treated_as_a_users_rule(monkeypatch):
+    def edited(agent, step):
+        agent.q[step.action, step.state] += np.zeros(2).sum()
+
+    edited.__module__ = QLearning.__module__
+    monkeypatch.setattr(QLearning, "update", staticmethod(edited))
+    with pytest.raises(IndexError):
+        QLearning(env=CLIFF).learn(10)
 
 
 def test_a_forgotten_staticmethod():
@@ -75,17 +105,24 @@ def test_a_forgotten_staticmethod():
         type("Own", (TabularAgent,), {"update": lambda agent, step: None})(env=MAZE).learn(1)
 
 
-def test_a_rules_random_numbers_follow_the_seed():
-    def unseeded(agent, step):
-        agent.q[0, 0] = np.random.random()  # noqa: NPY002
+def test_a_rules_random_numbers_follow_the_seed_compiled_or_not(capsys):
+    def rule(agent, step):
+        for column, number in enumerate((uniform(agent), random(), rand(), np.random.random())):  # noqa: NPY002
+            agent.q[0, column] += number
 
-    def seeded(agent, step):
-        agent.q[0, 0] += uniform(agent)
+    def totals(seed, **settings):
+        model = agent_with(rule, **settings)
+        model.set_random_seed(seed)
+        return [model.learn(1000).q_table[0].tolist() for _ in range(2)]
 
-    with pytest.raises(TypeError, match="uniform"):
-        agent_with(unseeded).learn(1)
-    totals = [agent_with(seeded).learn(10_000).q_table[0, 0] for _ in range(2)]
-    assert totals[0] == totals[1] == pytest.approx(5000, abs=100)
+    before = random_module.getstate()
+    first, second = totals(1, verbose=1)
+    assert "compiled driver" in capsys.readouterr().out
+    assert [first, second] == totals(1) == totals(1, compiled=False)
+    assert first == pytest.approx([500] * 4, abs=40)
+    assert len({*first, *totals(2)[0]}) == 8
+    assert not np.isclose(np.multiply(first, 2), second).any()
+    assert random_module.getstate() == before
 
 
 def test_uncompiled_a_rule_is_ordinary_python():
@@ -107,8 +144,8 @@ def test_an_index_given_to_a_helper_is_checked_too():
         agent_with(lambda agent, step: best_value(agent, step.next_state + 16)).learn(10)
 
 
-def test_settings_that_cannot_be_compiled_are_named():
-    model = agent_with(lambda agent, step: None)
+def test_settings_that_cannot_be_compiled_are_named(capsys):
+    model = agent_with(lambda agent, step: agent.q.fill(agent.settings["caution"]), verbose=1)
     model.rule_settings = lambda: {"caution": 1}
-    with pytest.raises(TypeError, match=r"rule_settings\(\) must return a tuple"):
-        model.learn(1)
+    assert model.learn(1).q_table.all()
+    assert "because rule_settings() returns more than numbers" in capsys.readouterr().out

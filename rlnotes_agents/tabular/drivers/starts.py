@@ -6,7 +6,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.compiled.kernels import inlined, read_only
 from rlnotes_agents.common.compiled.randomness import RandomState, as_index, random_bits
-from rlnotes_agents.common.envs.models import Env, UnknownTaskError, task_of
+from rlnotes_agents.common.envs.models import Env, UnknownTaskError, certain_task
 from rlnotes_agents.common.exact.chains import states_reached
 from rlnotes_envs import TabularEnv
 
@@ -15,7 +15,7 @@ NO_STARTS: NDArray[np.intp] = read_only(np.zeros(0, np.intp))
 
 def exploring_starts_of(venv: VecEnv) -> NDArray[np.intp]:
     try:
-        mdp = task_of(venv).mdp
+        mdp = certain_task(venv).mdp
     except UnknownTaskError as reason:
         raise UnknownTaskError(f"exploring_starts needs a task with a model, and here {reason}.") from None
     return read_only(states_reached(mdp))

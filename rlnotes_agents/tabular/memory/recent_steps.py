@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.compiled.kernels import inlined, record_type
+from rlnotes_agents.common.compiled.kernels import checked, inlined, record_type
 from rlnotes_agents.tabular.rules import Step
 
 _STEP = record_type(("state", np.uint32), ("action", np.uint32), ("reward", np.float64))
@@ -23,9 +23,13 @@ def no_steps(n_envs: int, room: int) -> RecentSteps:
     return RecentSteps(np.empty((n_envs, room), _STEP), np.zeros(n_envs, np.int64))
 
 
-@inlined
+def recent_steps_in(memory: Any) -> RecentSteps | None:
+    return next((part for part in (memory, *memory) if isinstance(part, RecentSteps)), None)
+
+
+@checked
 def add_step(recent: RecentSteps, step: Step) -> int:
-    """Returns how many wait. The caller sees to it that there is room."""
+    """Returns how many wait. Past the `room`, it is an IndexError."""
     count = recent.counts[step.env]
     newest = recent.entries[step.env, np.uint32(count)]
     newest.state, newest.action, newest.reward = step.state, step.action, step.reward

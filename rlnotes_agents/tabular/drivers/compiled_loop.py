@@ -11,9 +11,8 @@ from rlnotes_agents.common.budget import last_tick, units_spent
 from rlnotes_agents.common.compiled.kernels import inlined, kernel, read_only, record_type
 from rlnotes_agents.common.compiled.randomness import draw_uniform
 from rlnotes_agents.common.compiled.user_code import Compilable
-from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, choose
-from rlnotes_agents.tabular.starts import draw_start
-from rlnotes_agents.tabular.stepping import (
+from rlnotes_agents.tabular.drivers.starts import draw_start
+from rlnotes_agents.tabular.drivers.stepping import (
     BAD_REWARD,
     DIVERGED,
     FINE,
@@ -23,13 +22,14 @@ from rlnotes_agents.tabular.stepping import (
     open_step,
     rates_at,
 )
+from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, choose
 from rlnotes_envs import FiniteMDP, sampling
 
 pick, standard_normal = inlined(sampling.pick), inlined(sampling.standard_normal)
 
-LANE = record_type(
+POSITION = record_type(
     ("state", np.uint32),
-    ("observation", np.uint32),
+    ("row", np.uint32),
     ("length", np.int64),
     ("episode_return", np.float64),
     ("generator_function", np.uintp),
@@ -44,7 +44,7 @@ FINISHED = record_type(
 TIMESTEPS, EPISODES, FAILED_ENV = range(3)
 
 
-class World(NamedTuple):
+class TaskArrays(NamedTuple):
     """A FiniteMDP's arrays, and how its environment uses them."""
 
     offsets: NDArray[np.int64]
@@ -64,70 +64,74 @@ class World(NamedTuple):
     """Each pair has one outcome, no number is ever drawn for it, and no states look alike."""
 
 
-def world_of(
+def arrays_of(
     mdp: FiniteMDP, exploring_starts: NDArray[np.intp], time_limit: int, always_draws: bool
-) -> World:
+) -> TaskArrays:
     arrays: list[Any] = [
         *(mdp.offsets, mdp.cumulative, mdp.next_states.view(np.uint32)),
         *(mdp.rewards, mdp.reward_noise, mdp.terminated, mdp.observations.view(np.uint32)),
         *(mdp.start_states, mdp.start_cumulative, exploring_starts),
     ]
     is_plain = mdp.is_deterministic and mdp.is_fully_observed and not always_draws
-    return World._make([*map(read_only, arrays), time_limit, always_draws, is_plain])
+    return TaskArrays._make([*map(read_only, arrays), time_limit, always_draws, is_plain])
 
 
 @inlined
-def _uniform(lane: Any) -> float:
-    return draw_uniform(lane.generator_function, lane.generator_state)  # type: ignore[no-any-return]
+def _uniform(position: Any) -> float:
+    return draw_uniform(position.generator_function, position.generator_state)  # type: ignore[no-any-return]
 
 
 @inlined
-def _draw(world: World, lane: Any, cumulative: NDArray[np.float64], first: int, end: int) -> np.uint64:
-    if end - first == 1 and not world.always_draws:
+def _draw(
+    task: TaskArrays, position: Any, cumulative: NDArray[np.float64], first: int, end: int
+) -> np.uint64:
+    if end - first == 1 and not task.always_draws:
         return np.uint64(first)
-    return np.uint64(pick(cumulative, first, end, _uniform(lane)))
+    return np.uint64(pick(cumulative, first, end, _uniform(position)))
 
 
 @inlined
-def _move(world: World, lane: Any, pair: np.uint64) -> tuple[np.uint64, float]:
+def _move(task: TaskArrays, position: Any, pair: np.uint64) -> tuple[np.uint64, float]:
     """The environment's step. Returns the outcome and the reward."""
-    if world.is_plain:
-        lane.state = lane.observation = world.next_states[pair]
-        return pair, world.rewards[pair]
-    outcome = _draw(world, lane, world.cumulative, world.offsets[pair], world.offsets[pair + np.uint64(1)])
-    reward = world.rewards[outcome]
-    if world.reward_noise[outcome] != 0:
-        reward += world.reward_noise[outcome] * standard_normal(_uniform(lane), _uniform(lane))
-    lane.state = world.next_states[outcome]
-    lane.observation = world.observations[lane.state]
+    if task.is_plain:
+        position.state = position.row = task.next_states[pair]
+        return pair, task.rewards[pair]
+    outcome = _draw(task, position, task.cumulative, task.offsets[pair], task.offsets[pair + np.uint64(1)])
+    reward = task.rewards[outcome]
+    if task.reward_noise[outcome] != 0:
+        reward += task.reward_noise[outcome] * standard_normal(_uniform(position), _uniform(position))
+    position.state = task.next_states[outcome]
+    position.row = task.observations[position.state]
     return outcome, reward
 
 
 @inlined
-def _restart(world: World, lane: Any) -> None:
-    lane.state = world.start_states[_draw(world, lane, world.start_cumulative, 0, len(world.start_states))]
-    lane.observation = world.observations[lane.state]
-    lane.length, lane.episode_return = 0, 0.0
+def _restart(task: TaskArrays, position: Any) -> None:
+    position.state = task.start_states[
+        _draw(task, position, task.start_cumulative, 0, len(task.start_states))
+    ]
+    position.row = task.observations[position.state]
+    position.length, position.episode_return = 0, 0.0
 
 
 @inlined
-def _first_action(agent: Agent, world: World, lane: Any, epsilon: float) -> Index:
-    if len(world.exploring_starts):
-        lane.state, epsilon = draw_start(world.exploring_starts, agent.random_state), 1.0
-        lane.observation = world.observations[lane.state]
-    return choose(agent, lane.observation, epsilon)
+def _first_action(agent: Agent, task: TaskArrays, position: Any, epsilon: float) -> int:
+    if len(task.exploring_starts):
+        position.state, epsilon = draw_start(task.exploring_starts, agent.random_state), 1.0
+        position.row = task.observations[position.state]
+    return choose(agent, position.row, epsilon)
 
 
 @cache
-def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool) -> Callable[..., int]:
-    """Knowing the last two, the compiler unrolls each pass over the actions, for a quarter more speed."""
+def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool, has_model: bool) -> Callable[..., int]:
+    """Knowing the actions and the masks, the compiler unrolls each pass over them: a quarter more speed."""
     update = rule.function
 
     def loop(
         agent: Agent,
         rates: Rates,
-        world: World,
-        lanes: NDArray[Any],
+        task: TaskArrays,
+        positions: NDArray[Any],
         finished: NDArray[Any],
         counters: NDArray[np.int64],
         end_timestep: int,
@@ -136,33 +140,33 @@ def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool) -> Callable
         """Step all environments in turn, at least once, until either end. `finished` gets the episodes."""
         if agent.q.shape[1] != n_actions or agent.has_masks != has_masks:
             raise AssertionError
-        n_envs = len(lanes)
+        n_envs = len(positions)
         timesteps, episodes = counters[TIMESTEPS], counters[EPISODES]
         first_episode, status = episodes, FINE
         learning_rate, epsilon = rates_at(rates, timesteps, episodes)
         next_tick = 0
         for env in range(n_envs):
             if agent.next_actions[env] == NOT_CHOSEN:
-                agent.next_actions[env] = _first_action(agent, world, lanes[env], epsilon)
+                agent.next_actions[env] = _first_action(agent, task, positions[env], epsilon)
         while status == FINE:
             if units_spent(rates.budget, timesteps, episodes) >= next_tick:
                 learning_rate, epsilon = rates_at(rates, timesteps, episodes)
                 next_tick = last_tick(rates.budget, timesteps, episodes) + rates.budget.tick
             for env in range(n_envs):
-                lane = lanes[Index(env)]
-                state = lane.observation
-                pair = lane.state * np.uint64(n_actions) + agent.next_actions[env]
-                outcome, reward = _move(world, lane, pair)
-                lane.last_outcome, lane.last_reward = outcome, reward
+                position = positions[Index(env)]
+                state = position.row
+                pair = position.state * np.uint64(n_actions) + agent.next_actions[env]
+                outcome, reward = _move(task, position, pair)
+                position.last_outcome, position.last_reward = outcome, reward
                 if not is_usable(reward):
                     status, counters[FAILED_ENV] = BAD_REWARD, env
                     break
-                lane.length += 1
-                lane.episode_return += reward
-                terminated = world.terminated[outcome]
-                truncated = lane.length >= world.time_limit and not terminated
+                position.length += 1
+                position.episode_return += reward
+                terminated = task.terminated[outcome]
+                truncated = position.length >= task.time_limit and not terminated
                 step = open_step(
-                    agent, env, state, reward, lane.observation, terminated, truncated, learning_rate, epsilon
+                    agent, env, state, reward, position.row, terminated, truncated, learning_rate, epsilon
                 )
                 update(agent, step)
                 if not close_step(agent, step):
@@ -171,10 +175,10 @@ def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool) -> Callable
                 if terminated or truncated:
                     episode = finished[Index(episodes - first_episode)]
                     episode.env, episode.timestep = env, timesteps + n_envs
-                    episode.episode_return, episode.length = lane.episode_return, lane.length
+                    episode.episode_return, episode.length = position.episode_return, position.length
                     episodes += 1
-                    _restart(world, lane)
-                    agent.next_actions[env] = _first_action(agent, world, lane, epsilon)
+                    _restart(task, position)
+                    agent.next_actions[env] = _first_action(agent, task, position, epsilon)
             else:
                 timesteps += n_envs
                 if timesteps >= end_timestep or episodes >= end_episode:
@@ -182,4 +186,4 @@ def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool) -> Callable
         counters[TIMESTEPS], counters[EPISODES] = timesteps, episodes
         return status
 
-    return kernel(loop, variant=f"{rule.name}_{n_actions}_{has_masks}", cache=rule.is_shipped)
+    return kernel(loop, variant=f"{rule.name}_{n_actions}_{has_masks}_{has_model}", cache=rule.is_shipped)

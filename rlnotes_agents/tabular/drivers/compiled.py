@@ -16,18 +16,18 @@ from rlnotes_agents.common.envs import monitors
 from rlnotes_agents.common.envs.models import (
     Task,
     UnknownTaskError,
+    certain_task,
     inner_envs,
     is_plain_vec_env,
     layers,
-    task_of,
 )
 from rlnotes_agents.common.envs.stand_ins import TIME_LIMIT, acts_as
 from rlnotes_agents.common.envs.vec_env import fingerprint
 from rlnotes_agents.common.interrupts import ctrl_c_deferred
-from rlnotes_agents.tabular.compiled_loop import FINISHED, LANE, compiled_loop, world_of
-from rlnotes_agents.tabular.run import Run
-from rlnotes_agents.tabular.starts import place
-from rlnotes_agents.tabular.stepping import FINE, failure
+from rlnotes_agents.tabular.drivers.compiled_loop import FINISHED, POSITION, arrays_of, compiled_loop
+from rlnotes_agents.tabular.drivers.run import Run
+from rlnotes_agents.tabular.drivers.starts import place
+from rlnotes_agents.tabular.drivers.stepping import FINE, failure
 from rlnotes_envs import TabularEnv
 
 FIRST_BLOCK_STEPS = 4096
@@ -39,7 +39,7 @@ def compilable_task(venv: VecEnv) -> Task:
     """The task, if nothing would miss the steps that never reach the environments. If not, an error."""
     if not is_plain_vec_env(venv):
         raise UnknownTaskError(f"{type(venv).__name__} must see every step")
-    task = task_of(venv)
+    task = certain_task(venv)
     for env in inner_envs(venv):
         *around, core = layers(env)
         if core.render_mode == "human" and not isinstance(core, TabularEnv):
@@ -70,15 +70,15 @@ class CompiledDriver:
         self._take_task(task)
 
     def begin_episodes(self) -> None:
-        self._run.model._last_obs = np.asarray(self._run.venv.reset())
-        lanes = np.zeros(len(self._envs), LANE)
-        lanes["state"] = [core.state if isinstance(core, TabularEnv) else core.s for core in self._cores]
-        lanes["observation"] = self._mdp.observations[lanes["state"]]
-        self._run.begin_episodes(CompiledDriver, lanes)
+        self._run.model.last_observations = np.asarray(self._run.venv.reset())
+        positions = np.zeros(len(self._envs), POSITION)
+        positions["state"] = [core.state if isinstance(core, TabularEnv) else core.s for core in self._cores]
+        positions["row"] = self._mdp.observations[positions["state"]]
+        self._run.begin_episodes(CompiledDriver, positions)
 
     def advance(self, end_timestep: int, end_episode: int) -> bool:
         model, scheduler, n_envs = self._run.model, self._run.scheduler, len(self._envs)
-        timesteps, episodes = model.num_timesteps, model._episode_num
+        timesteps, episodes = model.num_timesteps, model.num_episodes
         block_end = timesteps + self._block_steps
         due = timesteps + scheduler.steps_until_due(timesteps) * n_envs
         started = time.perf_counter()
@@ -112,40 +112,40 @@ class CompiledDriver:
         masks[:] = task.mdp.legal_by_observation
         self._has_masks = not masks.all()
         always_draws = not isinstance(self._cores[0], TabularEnv)
-        self._world = world_of(task.mdp, self._run.starts, task.time_limit or UNLIMITED, always_draws)
+        self._arrays = arrays_of(task.mdp, self._run.starts, task.time_limit or UNLIMITED, always_draws)
 
     def _run_block(self, end_timestep: int, end_episode: int) -> Any:
-        run, model, lanes = self._run, self._run.model, self._run.episodes.lanes
+        run, model, positions = self._run, self._run.model, self._run.episodes.positions
         generators = [core.np_random for core in self._cores]
-        lanes[["generator_function", "generator_state"]] = list(map(generator_address, generators))
-        counters = np.array([model.num_timesteps, model._episode_num, 0])
+        positions[["generator_function", "generator_state"]] = list(map(generator_address, generators))
+        counters = np.array([model.num_timesteps, model.num_episodes, 0])
         agent = run.agent._replace(has_masks=self._has_masks)
         arguments = (
             agent,
             run.rates,
-            self._world,
-            lanes,
+            self._arrays,
+            positions,
             self._finished,
             counters,
             end_timestep,
             end_episode,
         )
-        loop = compiled_loop(run.rule, self._mdp.n_actions, self._has_masks)
+        loop = compiled_loop(run.rule, self._mdp.n_actions, self._has_masks, agent.model is not None)
         compile_ahead(loop, *arguments)
         with ctrl_c_deferred():
             status = loop(*arguments)
             timesteps, episodes, failed_env = counters.tolist()
-            finished = self._finished[: episodes - model._episode_num]
-            steps = (timesteps - model.num_timesteps) // len(lanes)
+            finished = self._finished[: episodes - model.num_episodes]
+            steps = (timesteps - model.num_timesteps) // len(positions)
             model.count(run.budget, timesteps, episodes)
             model.note_episodes(finished["episode_return"], finished["length"], finished["timestep"])
             self._tell_environments(steps, finished)
         if status != FINE:
-            raise failure(status, timesteps + failed_env + 1, lanes["last_reward"][failed_env])
+            raise failure(status, timesteps + failed_env + 1, positions["last_reward"][failed_env])
         return finished
 
     def _tell_environments(self, steps: int, finished: Any) -> None:
-        for index, state in enumerate(self._run.episodes.lanes["state"].tolist()):
+        for index, state in enumerate(self._run.episodes.positions["state"].tolist()):
             place(self._cores[index], state)
             for monitor in self._monitors[index]:
                 own = finished["env"] == index
@@ -154,8 +154,8 @@ class CompiledDriver:
 
     def _last_step(self) -> dict[str, Any]:
         """What the VecEnv would have returned for the block's last step, under SB3's names."""
-        mdp, lanes = self._mdp, self._run.episodes.lanes
-        outcomes, dones = lanes["last_outcome"], lanes["length"] == 0
+        mdp, positions = self._mdp, self._run.episodes.positions
+        outcomes, dones = positions["last_outcome"], positions["length"] == 0
         infos: list[dict[str, Any]] = []
         for index, outcome in enumerate(outcomes.tolist()):
             core, state = self._cores[index], mdp.next_states[outcome]
@@ -174,8 +174,8 @@ class CompiledDriver:
                     }
         return {
             "actions": (mdp.offsets.searchsorted(outcomes, side="right") - 1) % mdp.n_actions,
-            "new_obs": lanes["observation"].astype(np.int64),
-            "rewards": lanes["last_reward"].astype(np.float32),
+            "new_obs": positions["row"].astype(np.int64),
+            "rewards": positions["last_reward"].astype(np.float32),
             "dones": dones,
             "infos": infos,
         }

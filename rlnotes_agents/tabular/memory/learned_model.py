@@ -1,7 +1,7 @@
-"""What Dyna-Q remembers: each pair's different outcomes, with how often each came and its mean reward."""
+"""What an agent remembers of its task: each pair's different outcomes, their counts and mean rewards."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,22 +33,19 @@ class Memory(NamedTuple):
 
 
 class LearnedModel:
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    def __init__(self, shape: tuple[int, ...], outcomes: NDArray[Any] | None = None) -> None:
+        """:param outcomes: As a file holds them. Compiled code trusts the links, so they are made anew."""
         n_pairs = math.prod(shape)
         room = min(2 * shape[0] * n_pairs, OUTCOMES_PER_PAIR * n_pairs + SPARE_OUTCOMES, MOST_OUTCOMES - 1)
         # Memory that is never written costs nothing.
         firsts, tried = np.zeros(shape, np.uint32), np.zeros(n_pairs, np.uint32)
         self.memory = Memory(np.zeros(1 + room, OUTCOME), firsts, tried, np.array([1, 0]))
-
-    @classmethod
-    def of(cls, outcomes: NDArray[Any], shape: tuple[int, ...]) -> Self:
-        """From `outcomes`, as a file holds them. The links are made anew, since compiled code trusts them."""
-        model, outcomes = cls(shape), outcomes.astype(OUTCOME)
-        fits = np.maximum(outcomes["state"], outcomes["next_state"]) < shape[0]
-        if not (fits & (outcomes["action"] < shape[1]) & (outcomes["count"] > 0)).all():
-            raise ValueError("The remembered steps do not fit the table.")
-        _add_all(model.memory, outcomes)
-        return model
+        if outcomes is not None:
+            outcomes = outcomes.astype(OUTCOME)
+            fits = np.maximum(outcomes["state"], outcomes["next_state"]) < shape[0]
+            if not (fits & (outcomes["action"] < shape[1]) & (outcomes["count"] > 0)).all():
+                raise ValueError("The remembered steps do not fit the table.")
+            _add_all(self.memory, outcomes)
 
     def forget(self) -> None:
         self.memory.firsts[self.outcomes["state"], self.outcomes["action"]] = NONE

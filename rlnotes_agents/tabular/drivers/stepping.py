@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.common.budget import Budget, progress_at
+from rlnotes_agents.common.budget import Budget, learning_rate_progress_at, progress_at
 from rlnotes_agents.common.compiled.kernels import inlined
 from rlnotes_agents.common.schedules import value_at
-from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, Step, next_action, step_size
+from rlnotes_agents.tabular.memory.learned_model import Memory, remember
+from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, Step, as_int, next_action, step_size
 from rlnotes_envs.mdp import LARGEST_REWARD
 
 FINE, BAD_REWARD, DIVERGED = 0, -1, -2
@@ -25,8 +26,10 @@ class Rates(NamedTuple):
 @inlined
 def rates_at(rates: Rates, timesteps: int, episodes: int) -> tuple[float, float]:
     """The learning rate and ε."""
-    progress = progress_at(rates.budget, timesteps, episodes)
-    return value_at(rates.learning_rates, progress), value_at(rates.epsilons, progress)
+    learning_rate = value_at(
+        rates.learning_rates, learning_rate_progress_at(rates.budget, timesteps, episodes)
+    )
+    return learning_rate, value_at(rates.epsilons, progress_at(rates.budget, timesteps, episodes))
 
 
 @inlined
@@ -47,12 +50,12 @@ def open_step(
     epsilon: float,
 ) -> Step:
     """Count the visit, and describe the step for the rule."""
-    action = agent.next_actions[env]
+    s, a, after = as_int(state), as_int(agent.next_actions[env]), as_int(next_state)
     agent.next_actions[env] = NOT_CHOSEN
-    agent.visits[state, action] += 1
-    alpha = step_size(agent, learning_rate, state, action)
+    agent.visits[s, a] += 1
+    alpha = step_size(agent, learning_rate, s, a)
     reward = float(np.float64(np.float32(reward)))  # As a VecEnv rounds it.
-    return Step(env, state, action, reward, next_state, terminated, truncated, alpha, epsilon, learning_rate)
+    return Step(env, s, a, reward, after, terminated, truncated, alpha, epsilon, learning_rate)
 
 
 @inlined
@@ -60,7 +63,17 @@ def close_step(agent: Agent, step: Step) -> bool:
     """Choose the next action, unless the rule did. False if the values have run away."""
     if not (step.terminated or step.truncated):
         next_action(agent, step)
-    return bool(abs(agent.q[step.state, step.action]) < LARGEST_VALUE)
+    value = agent.q[step.state, step.action]
+    _remember_for_ties(agent.model, step, value)
+    return bool(abs(value) < LARGEST_VALUE)
+
+
+@inlined
+def _remember_for_ties(model: Memory | None, step: Step, value: float) -> None:
+    """Only a pair that promises a gain can lose it by going round in circles."""
+    if model is not None:  # noqa: SIM102 - numba drops a branch on this test alone
+        if value > 0:
+            remember(model, step)
 
 
 def failure(status: int, timestep: int, reward: float) -> Exception:

@@ -1,0 +1,97 @@
+"""The spaces that a table takes, and the wrapper to use for any other."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+
+from rlnotes_agents.common.envs.models import Env
+from rlnotes_agents.common.envs.vec_env import batched
+from rlnotes_agents.common.tables.rows import Space, is_countable, parts_of
+from rlnotes_envs.binning import NO_BOUND
+
+
+def check_table_spaces(observation_space: Space, action_space: Space) -> None:
+    if not is_countable(observation_space):
+        raise TypeError(
+            f"A table needs observations made of whole numbers, not {observation_space}. "
+            + _advice_on_observations(observation_space)
+        )
+    if not isinstance(action_space, spaces.Discrete):
+        raise TypeError(
+            f"A table needs Discrete actions, not {action_space}. {_advice_on_actions(action_space)}"
+        )
+
+
+def as_vec_env(env: Env) -> VecEnv:
+    """With none of SB3's wrappers. A table reads an image in any order, and keeps its own `history`."""
+    is_nested = any(part.shape is None for part in _named_parts(env.observation_space).values())
+    return _NestedVecEnv(env) if is_nested else DummyVecEnv([lambda: env])
+
+
+class _NestedVecEnv(DummyVecEnv):
+    """A DummyVecEnv for a Dict or a Tuple within another, which SB3's buffers cannot hold."""
+
+    def __init__(self, env: Env) -> None:
+        self.envs = [env]
+        VecEnv.__init__(self, 1, env.observation_space, env.action_space)
+        self.buf_dones, self.buf_rews, self.buf_infos = np.zeros(1, np.bool_), np.zeros(1, np.float32), [{}]
+        self.metadata = env.metadata
+
+    def _save_obs(self, env_idx: int, obs: Any) -> None:
+        self._observations = batched(self.observation_space, [obs])
+
+    def _obs_from_buf(self) -> Any:
+        return self._observations
+
+
+def _named_parts(space: Space) -> dict[Any, Space]:
+    if isinstance(space, spaces.Dict):
+        return dict(space.spaces)
+    return dict(enumerate(space.spaces)) if isinstance(space, spaces.Tuple) else {}
+
+
+def _holds_numbers(space: Space) -> bool:
+    return all(isinstance(part, spaces.Box) or is_countable(part) for part in parts_of(space))
+
+
+def _advice_on_observations(space: Space) -> str:
+    parts, code, remark = _named_parts(space), "env", ""
+    kept = {name: part for name, part in parts.items() if _holds_numbers(part)}
+    if not (kept or _holds_numbers(space)):
+        return (
+            "Write a function f that numbers them below some n, and use "
+            "`gymnasium.wrappers.TransformObservation(env, f, gymnasium.spaces.Discrete(n))`."
+        )
+    if kept != parts:
+        code = f"gymnasium.wrappers.FilterObservation(env, {list(kept)})"
+        remark = f" That hides {[name for name in parts if name not in kept]} from the agent."
+    numbers = spaces.Tuple(kept.values()) if parts else space
+    if not is_countable(numbers):
+        code = f"gymnasium.wrappers.FlattenObservation({code})" if parts else code
+        boxes = [part for part in parts_of(numbers) if isinstance(part, spaces.Box)]
+        if all(max(-float(box.low.min()), float(box.high.max())) < NO_BOUND for box in boxes):
+            code = f"rlnotes_envs.BinObservations({code}, bins=10)"
+        else:
+            code = f"rlnotes_envs.BinObservations({code}, bins=10, low=-1, high=1)"
+            remark += " Set low and high to the range that matters, for all components or for each."
+    return f"Use `{code}`.{remark}"
+
+
+def _advice_on_actions(space: Space) -> str:
+    if isinstance(space, spaces.Box) and space.is_bounded():
+        return "Use `gymnasium.wrappers.DiscretizeAction(env, bins=5)`."
+    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary) and len(space.shape) == 1:
+        sizes = space.nvec.tolist() if isinstance(space, spaces.MultiDiscrete) else [2] * space.shape[0]
+        start = getattr(space, "start", np.zeros(1, int)).tolist()
+        return (
+            f"Use `gymnasium.wrappers.TransformAction(env, lambda a: "
+            f"numpy.add(numpy.unravel_index(a, {sizes}), {start}), "
+            f"gymnasium.spaces.Discrete({math.prod(sizes)}))`."
+        )
+    return (
+        "Make a list of the actions to choose from, and use `gymnasium.wrappers.TransformAction(env, "
+        "lambda a: actions[a], gymnasium.spaces.Discrete(len(actions)))`."
+    )
