@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.envs.models import Env, first_env
 from rlnotes_agents.common.policies.predicting import check_spaces, environment_for
+from rlnotes_agents.common.tables.agent import QTableBase
+from rlnotes_agents.common.tables.rows import Rows, SparseRows
 from rlnotes_agents.search.results import SearchResult
 from rlnotes_agents.views import reading
 from rlnotes_agents.views.tree_top import tree_top
 from rlnotes_envs import TabularEnv
+from rlnotes_envs.charts import Chart
 from rlnotes_envs.checks import whole_number
 from rlnotes_envs.rendering import palette
 from rlnotes_envs.rendering.numbers import as_number
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_POINTS, MOST_MARKED_POINTS = 100, 60
+LONGEST_CHART, MOST_PARTS = 40, 4
 
 
 def plot_values(model: Any, env: Any = None, *, ax: Axes | None = None) -> Figure:
@@ -97,19 +101,28 @@ def _plot_table(model: Any, env: Any, ax: Axes | None, is_policy: bool) -> Figur
 
     env = first_env(environment_for(model, env))
     check_spaces(model, env)
-    if not all(isinstance(space, gym.spaces.Discrete) for space in (env.observation_space, env.action_space)):
+    kind, grid = reading.kind_of(model), reading.grid_of(env)
+    is_discrete = isinstance(env.observation_space, gym.spaces.Discrete)
+    if is_discrete and isinstance(env.action_space, gym.spaces.Discrete):
+        states = _acted_from(env)
+        values = reading.values_at(model, states, env)
+    elif isinstance(model, QTableBase):
+        values = np.where(model.policy.mask_table, model.q_table, np.nan)
+        states = np.arange(getattr(model.policy.rows, "n_used", len(values)))
+        values = values[states]
+    else:
         raise TypeError(
-            f"This figure needs Discrete observations and actions, not {env.observation_space} and "
-            f"{env.action_space}. Try plot_curves(), or record()."
+            f"This figure needs a table, or Discrete observations and actions, not {env.observation_space} "
+            f"and {env.action_space}. Try plot_curves(), or record()."
         )
-    kind, grid, states = reading.kind_of(model), reading.grid_of(env), _acted_from(env)
-    values = reading.values_at(model, states, env)
     if grid is not None:
         return draw_map(ax, grid, states, values, kind, is_policy)
     core: Any = env.unwrapped
     ax = ax or new_axes(7, 4)
     is_ours = isinstance(core, TabularEnv) and not reading.is_rewired(env)
     names, chart = (core.action_names, core.chart) if is_ours else ((), None)
+    if not is_discrete and (chart := _chart_of(model.policy.rows)):
+        names = [f"action {model.action_space.start + index}" for index in range(values.shape[1])]
     if chart:
         by_state = np.full((states.max() + 1, values.shape[1]), np.nan)
         by_state[states] = values
@@ -122,8 +135,27 @@ def _plot_table(model: Any, env: Any, ax: Axes | None, is_policy: bool) -> Figur
     else:
         ax.plot(states, np.fmax.reduce(values, axis=1), ".-" if len(states) <= MOST_MARKED_POINTS else ".")
     ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel="observation", ylabel="greedy action" if is_policy else f"the best {kind}")
+    ax.set(
+        xlabel="observation" if is_discrete else "the table's row",
+        ylabel="greedy action" if is_policy else f"the best {kind}",
+    )
     return figure_of(ax)
+
+
+def _chart_of(rows: Rows) -> Chart | None:
+    """For observations of two numbers, or of three with a table for each value of the last."""
+    varying = [index for index, size in enumerate(rows.sizes) if size > 1]
+    sizes = [rows.sizes[index] for index in varying]
+    if isinstance(rows, SparseRows) or len(sizes) not in (2, 3):
+        return None
+    if max(sizes) > LONGEST_CHART or math.prod(sizes[2:]) > MOST_PARTS:
+        return None
+    titles = [f"component {index}" for index in varying]
+    labels = [range(rows.lows[index], rows.lows[index] + rows.sizes[index]) for index in varying]
+    tables = np.arange(rows.count).reshape(*sizes[:2], -1)
+    captions = [f"{titles[2]} is {value}" for value in labels[2]] if len(sizes) == 3 else [""]
+    parts = {caption: tables[..., place].tolist() for place, caption in enumerate(captions)}
+    return Chart(titles[0], labels[0], titles[1], labels[1], parts)
 
 
 def _first_best(values: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -20,16 +20,16 @@ def declared(agent_class: type, declaration: str) -> list[str]:
 def saved_names(agent_class: type) -> tuple[str, ...]:
     """The constructors' arguments, what is declared, and all that a class with no declaration sets."""
     arguments: list[str] = []
-    decided, undeclared = set(_assigned_by(BaseAlgorithm)), list[str]()
+    decided, undeclared = set(set_by(BaseAlgorithm)), list[str]()
     for ancestor in agent_class.__mro__:
         if ancestor in BaseAlgorithm.__mro__:
             continue
         if constructor := vars(ancestor).get("__init__"):
             arguments += inspect.signature(constructor).parameters
         if "saved_attributes" in vars(ancestor):
-            decided.update(_assigned_by(ancestor))
+            decided.update(set_by(ancestor))
         else:
-            undeclared += [*_assigned_by(ancestor), *_named_in_body(ancestor)]
+            undeclared += [*set_by(ancestor), *_named_in_body(ancestor)]
     names = [*arguments, *declared(agent_class, "saved_attributes")]
     names += declared(agent_class, "learned_attributes")
     return tuple(dict.fromkeys([*names, *(name for name in undeclared if name not in decided)]))
@@ -52,7 +52,7 @@ def _named_in_body(owner: type) -> list[str]:
     return [*plain, *inspect.get_annotations(owner)]
 
 
-def _assigned_by(owner: type) -> Iterator[str]:
+def set_by(owner: type) -> Iterator[str]:
     """Each NAME of a `self.NAME = ...` in the class's methods, like Python 3.13's `__static_attributes__`."""
     for member in vars(owner).values():
         method: Any = inspect.unwrap(member.fset if isinstance(member, property) else member)
