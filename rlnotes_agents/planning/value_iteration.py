@@ -2,18 +2,61 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from stable_baselines3.common.type_aliases import GymEnv
+import numpy as np
+from numpy.typing import NDArray
 
 from rlnotes_agents.common.budget import UNLIMITED
-from rlnotes_agents.common.exact.bellman import Sweeps, optimal_actions
-from rlnotes_agents.common.exact.chains import always_ends
-from rlnotes_agents.common.policies.greedy import legal_values
-from rlnotes_agents.planning.agent import Planner, undiscounted_action_values
+from rlnotes_agents.common.compiled.kernels import inlined, kernel
+from rlnotes_agents.common.envs.models import TaskLike
+from rlnotes_agents.common.exact.bellman import action_value, best_values, optimal_actions
+from rlnotes_agents.common.exact.chains import Vector
+from rlnotes_agents.common.exact.model_arrays import ModelArrays, arrays_of
+from rlnotes_agents.common.exact.ties import NEGLIGIBLE, NEVER, break_ties
+from rlnotes_agents.planning.engine.agent import Planner
+from rlnotes_agents.planning.engine.undiscounted import undiscounted_action_values, walled_off_states
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.checks import flag, number
 
 # Without a discount, sweeps need not converge. After this many, an exact solution says whether they would.
 PATIENCE = 5000
+# Values that agree within the tolerance tie, but a loose tolerance must not give any real value away.
+WIDEST_TIE = 1e-10
+
+
+def sweep(
+    model: ModelArrays,
+    states: NDArray[np.uint32],
+    values: Vector,
+    new_values: Vector,
+    q: NDArray[np.float64],
+    gamma: float,
+    tolerance: float,
+    largest: float,
+) -> tuple[bool, float]:
+    """V(s) ← max Q(s,·) for each state. Gives whether any value has moved, and the largest size of one."""
+    is_moving = False
+    for state in states:
+        best, reward = -np.inf, 0.0
+        for action in range(q.shape[1]):
+            q[state, action] = value = action_value(model, values, state, action, gamma)
+            if model.legal[state, action] and value > best:
+                best, reward = value, model.expected_rewards[state, action]
+        is_moving |= has_moved(values[state], best, reward, tolerance, largest)
+        new_values[state], largest = best, max(largest, abs(best))
+    return is_moving, largest
+
+
+@inlined
+def has_moved(old: float, new: float, reward: float, tolerance: float, largest: float) -> bool:
+    """The book's Δ > θ, as a share of the value, so that a far goal's tiny value still counts.
+
+    A value that shrinks may be on its way to 0, so there it is a share of the largest value so far.
+    """
+    size = largest if abs(new) < abs(old) else abs(new) + abs(reward)
+    return abs(new - old) > tolerance * size + NEGLIGIBLE
+
+
+compiled_sweep = kernel(sweep)
 
 
 class ValueIteration(Planner):
@@ -27,10 +70,12 @@ class ValueIteration(Planner):
         is given no number.
     """
 
+    saved_attributes = ()
+
     def __init__(
         self,
         policy: Any = "TabularPolicy",
-        env: GymEnv | str | None = None,
+        env: TaskLike | None = None,
         *,
         tolerance: float = 1e-11,
         in_place: bool | None = None,
@@ -39,20 +84,38 @@ class ValueIteration(Planner):
         self.tolerance, self.in_place = tolerance, in_place
         super().__init__(policy, env, **kwargs)
 
-    def _sweeps(self, mdp: FiniteMDP) -> Iterator[bool]:
+    def iterations(self, mdp: FiniteMDP) -> Iterator[bool]:
         in_place = self._total_timesteps >= UNLIMITED if self.in_place is None else self.in_place
-        values = self.state_values()
-        if in_place and self.gamma < 1 and not values.any():
-            values += _least_value(mdp, self.gamma)
-        sweeps = Sweeps(mdp, values, in_place, self.q_table)
-        for number_done in count(1):
-            is_moving = sweeps.sweep(float(self.gamma), float(self.tolerance))
-            if self.gamma == 1 and (
-                number_done == PATIENCE if is_moving else not always_ends(mdp, self.greedy_policy())
-            ):
-                actions = optimal_actions(mdp, 1)
-                self.q_table[:], is_moving = undiscounted_action_values(mdp, actions), False
-                self._insist_on(actions)
+        model, q, states = arrays_of(mdp), self.q_table, np.arange(mdp.n_states, dtype=np.uint32)
+        values, largest = best_values(mdp, q), 0.0
+        if self.gamma == 1:
+            walled_off = walled_off_states(mdp)
+            states, q[walled_off], values[walled_off] = states[~walled_off], 0, 0
+        elif in_place and not values.any():
+            values += least_value(mdp, self.gamma)
+        new_values = values if in_place else values.copy()
+        orders = (states, states[::-1].copy() if in_place else states)
+
+        for n_sweeps in count(1):
+            is_moving, largest = (compiled_sweep if self.compiled else sweep)(
+                model,
+                orders[n_sweeps % 2],
+                values,
+                new_values,
+                q,
+                float(self.gamma),
+                float(self.tolerance),
+                largest,
+            )
+            values, new_values = new_values, values
+            if is_moving:
+                is_in_doubt = n_sweeps == PATIENCE
+            else:
+                never_ends = break_ties(mdp, q, min(10 * self.tolerance, WIDEST_TIE)) == NEVER
+                is_in_doubt = values[never_ends].any()
+            # Without a discount, a loop can keep up a value that no policy earns.
+            if self.gamma == 1 and is_in_doubt:
+                q[:], is_moving = undiscounted_action_values(mdp, optimal_actions(mdp, 1)), False
             yield not is_moving
 
     def _check_settings(self) -> None:
@@ -62,6 +125,6 @@ class ValueIteration(Planner):
             flag("in_place", self.in_place)
 
 
-def _least_value(mdp: FiniteMDP, gamma: float) -> float:
+def least_value(mdp: FiniteMDP, gamma: float) -> float:
     """No V* is lower. From below, good news crosses a map in a few sweeps; from above, it waits for γ."""
-    return float(min(legal_values(mdp.expected_rewards, mdp.legal).max(axis=1).min(), 0) / (1 - gamma))
+    return float(min(best_values(mdp, mdp.expected_rewards).min(), 0) / (1 - gamma))

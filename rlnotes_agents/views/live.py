@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rlnotes_agents.planning.agent import UnboundedError
+from rlnotes_agents.planning import UnboundedError
 from rlnotes_agents.views import movies
 from rlnotes_agents.views.episodes import SECONDS_ON_LAST_FRAME
 from rlnotes_agents.views.equations import Equation

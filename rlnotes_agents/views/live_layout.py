@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import pygame
 
-from rlnotes_agents.planning.agent import Planner
+from rlnotes_agents.planning import Planner
 from rlnotes_agents.views import reading
 from rlnotes_agents.views.frame_callback import FrameCallback
 from rlnotes_agents.views.panel import BELOW_GRID, HEADING, LAYERS, Panel

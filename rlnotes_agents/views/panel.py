@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_agents.common.envs.vec_env import batched, first_of
-from rlnotes_agents.planning.agent import Planner
+from rlnotes_agents.planning import Planner
 from rlnotes_agents.planning.value_iteration import ValueIteration
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_agents.views import reading

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.envs.games import known_masks
 from rlnotes_agents.common.envs.models import Env, UnknownTaskError, find_task, layers
-from rlnotes_agents.common.exact.bellman import Sweeps
-from rlnotes_agents.common.exact.chains import states_reached
+from rlnotes_agents.common.exact.bellman import best_episode_return
 from rlnotes_agents.common.exact.evaluation import NUMBERS_PER_BATCH
 from rlnotes_agents.common.policies.predicting import probabilities_of
 from rlnotes_agents.common.tables.arrows import map_of
-from rlnotes_agents.planning.answers import optimal_values
+from rlnotes_agents.planning import optimal_values
 from rlnotes_agents.search.network_agent import NetworkAgent
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.grid_env import GridEnv
@@ -115,15 +114,7 @@ def best_return(env: Env) -> float | None:
     n_sweeps = MOST_WORK // max(len(mdp.probabilities), 5000)
     if not mdp.is_fully_observed or n_sweeps**2 < 4 * mdp.n_states:
         return None
-    # The values of walled-off cells may fall for ever.
-    matters = states_reached(mdp)
-    sweeps = Sweeps(mdp, np.zeros(mdp.n_states), in_place=False, q=np.zeros(mdp.legal.shape))
-    for done in range(1, n_sweeps):
-        before = sweeps.values[matters]
-        sweeps.sweep(1.0, 0.0)
-        if done == time_limit or abs(sweeps.values[matters] - before).max() < 1e-9:
-            return float(mdp.start @ sweeps.values)
-    return None
+    return best_episode_return(mdp, time_limit, n_sweeps)
 
 
 def best_value(env: Env, gamma: float) -> float | None:

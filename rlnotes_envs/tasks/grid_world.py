@@ -68,9 +68,7 @@ DEFAULT_TIME_LIMIT = _ByMapSize(STEPS_PER_CELL * len("".join(SAMPLE.split())))
 
 def limit_by_map_size(env: gym.Env[int, int]) -> gym.Env[int, int]:
     """`gym.make` applies this last. A `max_episode_steps` given to it wins, -1 for no limit too."""
-    if isinstance(env, gym.wrappers.TimeLimit):
-        if not (env.spec and isinstance(env.spec.max_episode_steps, _ByMapSize)):
-            return env
-        env = env.env
+    if not (isinstance(env, gym.Wrapper) and env.spec and isinstance(env.spec.max_episode_steps, _ByMapSize)):
+        return env
     n_cells = env.get_wrapper_attr("mdp").n_states
-    return gym.wrappers.TimeLimit(env, max(SHORTEST_TIME_LIMIT, STEPS_PER_CELL * n_cells))
+    return gym.wrappers.TimeLimit(env.env, max(SHORTEST_TIME_LIMIT, STEPS_PER_CELL * n_cells))

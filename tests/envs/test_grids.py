@@ -217,6 +217,14 @@ def test_a_number_is_drawn_until_its_cell_is_changed():
     assert five.mdp.same_as(goal.mdp)
 
 
+@pytest.mark.parametrize(("given", "limit"), [(None, 120), (-1, None), (800, 800), (3, 3)])
+def test_the_time_limit_grows_with_the_map_unless_it_is_given(given, limit):
+    env = gym.make(GRID, layout=CLEAN, max_episode_steps=given)
+    for each in (env, gym.make(env.spec)):
+        each.reset()
+        assert next((step for step in range(1, 1000) if each.step(0)[3]), None) == limit
+
+
 def test_text_is_no_boolean():
     with pytest.raises(TypeError, match="king_moves must be True or False, not 'no'"):
         gym.make("rlnotes/WindyGrid-v0", king_moves="no")

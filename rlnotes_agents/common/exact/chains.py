@@ -10,11 +10,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.sparse.linalg import spsolve
 
-from rlnotes_agents.common.compiled.kernels import kernel, read_only
+from rlnotes_agents.common.compiled.kernels import kernel
+from rlnotes_agents.common.exact.model_arrays import ModelArrays, arrays_of, outcomes
 from rlnotes_envs import FiniteMDP
 
 Vector = NDArray[np.float64]
-ROUNDING = 1e-14
 
 
 class Chain(NamedTuple):
@@ -47,49 +47,38 @@ def reachable(graph: sparse.csr_array[np.float64], sources: NDArray[np.bool_]) -
 
 def states_reached(mdp: FiniteMDP, policy: NDArray[Any] | None = None) -> NDArray[np.intp]:
     """Those in which this policy, or else any, may come to act."""
-    is_taken = np.ravel(mdp.legal if policy is None else policy) > 0
+    is_taken = (mdp.legal if policy is None else policy) > 0
     is_reached, queue = mdp.start > 0, np.resize(mdp.start_states, mdp.n_states)
-    model = tuple(map(read_only, (mdp.offsets, mdp.probabilities, mdp.next_states, mdp.terminated)))
-    _search(model, is_taken, is_reached, queue, len(mdp.start_states))
+    _search(arrays_of(mdp), is_taken, is_reached, queue, len(mdp.start_states))
     return np.flatnonzero(is_reached)
 
 
 @kernel
 def _search(
-    model: Any,
+    model: ModelArrays,
     is_taken: NDArray[np.bool_],
     is_reached: NDArray[np.bool_],
     queue: NDArray[np.intp],
     n_queued: int,
 ) -> None:
-    (offsets, probabilities, next_states, terminated), n_actions = model, len(is_taken) // len(queue)
     while n_queued:
         n_queued -= 1
-        first_pair = queue[n_queued] * n_actions
-        for pair in range(first_pair, first_pair + n_actions):
-            for outcome in range(offsets[pair], offsets[pair + 1] if is_taken[pair] else 0):
-                state = next_states[outcome]
-                if probabilities[outcome] > 0 and not (terminated[outcome] or is_reached[state]):
-                    is_reached[state], queue[n_queued], n_queued = True, state, n_queued + 1
-
-
-def always_ends(mdp: FiniteMDP, actions: NDArray[np.intp]) -> bool:
-    """From every state. It looks only at these actions' outcomes, which on a large map saves much memory."""
-    chosen = np.repeat((actions[:, None] == np.arange(mdp.n_actions)).ravel(), np.diff(mdp.offsets))
-    outcomes = np.flatnonzero(chosen & (mdp.probabilities > 0))
-    states, ends = (
-        (mdp.offsets.searchsorted(outcomes, "right") - 1) // mdp.n_actions,
-        mdp.terminated[outcomes],
-    )
-    steps_back = (mdp.next_states[outcomes[~ends]], states[~ends].astype(np.int32))
-    backwards = sparse.csr_array((np.ones(len(steps_back[0])), steps_back), shape=(mdp.n_states,) * 2)
-    return bool(reachable(backwards, np.bincount(states[ends], minlength=mdp.n_states) > 0).all())
+        state = queue[n_queued]
+        for action in range(is_taken.shape[1]):
+            if not is_taken[state, action]:
+                continue
+            for outcome in outcomes(model, state, action):
+                next_state = model.next_states[outcome]
+                if model.probabilities[outcome] > 0 and not (
+                    model.terminated[outcome] or is_reached[next_state]
+                ):
+                    is_reached[next_state], queue[n_queued], n_queued = True, next_state, n_queued + 1
 
 
 def values_of(chain: Chain, gamma: float) -> Vector:
     """The solution of V = r + γ·P·V. At γ = 1 a value can be ±∞, or NaN where the sum has no limit."""
     if gamma < 1:
-        return _solve(gamma * chain.transitions, chain.rewards)
+        return solve(gamma * chain.transitions, chain.rewards)
     classes, is_endless = endless_classes(chain)
     pays = is_endless & (np.bincount(classes, chain.rewards != 0)[classes] > 0)
     gains = np.zeros(len(pays))
@@ -101,7 +90,7 @@ def values_of(chain: Chain, gamma: float) -> Vector:
     values = np.select([rises & falls, rises, falls], [np.nan, np.inf, -np.inf], 0.0)
     passing = ~(rises | falls | is_endless)
     if passing.any():
-        values[passing] = _solve(*chain.part(passing)[:2])
+        values[passing] = solve(*chain.part(passing)[:2])
     return values
 
 
@@ -113,7 +102,7 @@ def gains_of(chain: Chain) -> Vector:
         gains[is_endless] = _average_rewards(chain.part(is_endless), classes[is_endless])
     if not is_endless.all():
         passing = ~is_endless
-        gains[passing] = _solve(
+        gains[passing] = solve(
             chain.part(passing).transitions, np.asarray(chain.transitions @ gains)[passing]
         )
     return gains
@@ -129,24 +118,6 @@ def endless_classes(chain: Chain) -> tuple[NDArray[np.int32], NDArray[np.bool_]]
     return classes, ~leaks[classes]
 
 
-def return_within(chain: Chain, start: Vector, n_steps: int) -> float:
-    """The expected sum of the first `n_steps` rewards."""
-    forwards = sparse.csr_array(chain.transitions.T)
-    occupancy, total, step = start, 0.0, 0
-    marked, marked_total, marked_step = occupancy, total, step
-    while step < n_steps:
-        total += float(occupancy @ chain.rewards)
-        occupancy, step = np.asarray(forwards @ occupancy), step + 1
-        # Brent's test for a cycle. Once the occupancy repeats, whole periods can be added up at once.
-        if np.abs(occupancy - marked).sum() < ROUNDING:
-            periods = (n_steps - step) // (step - marked_step)
-            total += periods * (total - marked_total)
-            step += periods * (step - marked_step)
-        if step >= 2 * marked_step:
-            marked, marked_total, marked_step = occupancy, total, step
-    return total
-
-
 def _average_rewards(chain: Chain, classes: NDArray[np.int32]) -> Vector:
     """For a chain of closed classes: the mean reward of a step, from one round trip in each class."""
     _, homes, own_class = np.unique(classes, return_index=True, return_inverse=True)
@@ -154,12 +125,13 @@ def _average_rewards(chain: Chain, classes: NDArray[np.int32]) -> Vector:
     away[homes] = 0
     until_home = sparse.csr_array(chain.transitions @ sparse.diags_array(away))
     pay, scale, steps = (
-        _solve(until_home, per_step)[homes]
+        solve(until_home, per_step)[homes]
         for per_step in (chain.rewards, abs(chain.rewards), np.ones_like(away))
     )
     return np.where(abs(pay) > 1e-12 * scale, pay / steps, 0.0)[own_class]
 
 
-def _solve(transitions: sparse.csr_array[np.float64], rewards: Vector) -> Vector:
+def solve(transitions: sparse.csr_array[np.float64], rewards: Vector) -> Vector:
+    """The V with V = rewards + transitions·V."""
     system = sparse.csc_array(sparse.eye_array(len(rewards)) - transitions)
     return np.atleast_1d(spsolve(system, rewards)).astype(np.float64)

@@ -14,10 +14,10 @@ from rlnotes_agents.common.exact.chains import (
     Chain,
     Vector,
     gains_of,
-    return_within,
     states_reached,
     values_of,
 )
+from rlnotes_agents.common.exact.finite_horizon import return_within
 from rlnotes_agents.common.policies.predicting import (
     check_spaces,
     environment_for,

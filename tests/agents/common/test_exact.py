@@ -1,4 +1,5 @@
 import math
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -6,11 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO, RecurrentPPO
+from scipy.sparse import csr_array
 from stable_baselines3 import A2C, DQN
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 from rlnotes_agents import QLearning, evaluate_exact
+from rlnotes_agents.common.exact import finite_horizon
+from rlnotes_agents.common.exact.chains import Chain
 from tests.helpers import CLIFF, GRID, LINE, MAZE, optimal_values_by_linear_program, random_mdps, task
 
 
@@ -56,6 +60,32 @@ def test_a_cycle_without_discount(rewards, value):
 def test_the_time_limit_counts_only_for_the_episode_return():
     coin = [[[(0.5, 0, 0, False), (0.5, 0, 1, True)]]]
     assert evaluate_exact(QLearning(env=task(coin, time_limit=3), gamma=1)) == pytest.approx((1, 1, 0, 7 / 8))
+
+
+@given(random_mdps(), st.integers(1, 300), st.booleans())
+def test_the_return_within_a_limit_is_the_sum_over_its_steps(mdp, n_steps, never_ends):
+    chain = Chain.of(mdp, mdp.legal / mdp.legal.sum(axis=1, keepdims=True))
+    matrix = chain.transitions.toarray()
+    if never_ends:
+        matrix[-1] = np.eye(mdp.n_states)[-1]
+        chain.can_end[-1] = False
+    powers = sum(np.linalg.matrix_power(matrix, step) for step in range(n_steps))
+    # With so little work allowed, the shortcuts are tried after a few steps.
+    with mock.patch.object(finite_horizon, "MOST_WORK", 64):
+        found = finite_horizon.return_within(
+            chain._replace(transitions=csr_array(matrix)), mdp.start, n_steps
+        )
+    assert found == pytest.approx(mdp.start @ powers @ chain.rewards, rel=1e-10, abs=1e-10)
+
+
+def test_a_random_walk_is_scored_without_following_each_step():
+    def walk(length, limit):
+        env = gym.make(GRID, layout="S" + "." * (length - 1) + "G", step_reward=-1, max_episode_steps=limit)
+        return evaluate_exact(QLearning(env=env), deterministic=False).episode_return
+
+    # From cell k, the next is 4·(k + 1) steps away on average. The last step pays +1.
+    assert walk(2000, 10**12) == pytest.approx(2 - 2 * 2000 * 2001)
+    assert walk(50_000, 10**7) == pytest.approx(-(10**7))
 
 
 def test_a_long_way_to_a_small_value_is_not_rounded_away():

@@ -1,3 +1,5 @@
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -75,9 +77,97 @@ def test_policy_iteration_gets_past_a_first_policy_that_never_ends(evaluation):
 @both
 def test_values_that_fall_for_ever_or_swing_are_errors(planner):
     with pytest.raises(ValueError, match="fall without bound: from state 3"):
-        planner(env=gym.make(GRID, layout="SG#.", step_reward=-1), gamma=1).learn()
+        planner(env=gym.make(GRID, layout="SG#S", step_reward=-1), gamma=1).learn()
     with pytest.raises(ValueError, match="have no limit"):
         planner(env=task([[[(1, 1, 1, False)]], [[(1, 0, -1, False)]]]), gamma=1).learn(1e9)
+
+
+@both
+def test_a_walled_off_cell_is_no_error_without_a_discount(planner):
+    model = planner(env=gym.make(GRID, layout="S.G#.", step_reward=-1), gamma=1).learn()
+    assert model.state_values() == pytest.approx([0, 1, 0, 0, 0])
+    assert model.num_timesteps < 10
+    assert evaluate_exact(model) == (0, 0, 0, 0)
+    pays_for_ever = [[[(1, 0, 2, True)]], [[(1, 1, 1, False)]], [[(1, 0, 3, False)]]]
+    assert planner(env=task(pays_for_ever), gamma=1).learn().state_values() == pytest.approx([2, 0, 5])
+
+
+def test_a_cell_that_is_walled_off_later_loses_its_value():
+    env = gym.make(GRID, layout="GS..", step_reward=-1)
+    model = ValueIteration(env=env, gamma=1).learn()
+    env.unwrapped.set_cell(2, "#")
+    assert model.learn().state_values() == pytest.approx([0, 1, 0, 0])
+
+
+def serpentine(side):
+    """For a side of 4k + 1. The goal is (side + 1)² / 2 − 2 steps away."""
+    rows = [
+        ("." * side, "#" * (side - 1) + ".", "." * side, "." + "#" * (side - 1))[row % 4]
+        for row in range(side)
+    ]
+    return ["S" + rows[0][1:], *rows[1:-1], rows[-1][:-1] + "G"]
+
+
+@pytest.mark.parametrize(
+    ("layout", "settings", "gamma", "episode_return"),
+    [
+        ("S" + "." * 3299 + "G", {"step_reward": -1}, 0.99, -3298),
+        # A step comes nearer with the chance 0.8.
+        ("S" + "." * 3299 + "G", {"step_reward": -1, "slip": 0.2}, 0.99, 2 - 3300 / 0.8),
+        (serpentine(81), {"step_reward": -1}, 0.99, -3358),
+        (["S" + "." * 199, *["." * 200] * 198, "." * 199 + "G"], {"step_reward": -1}, 0.9, -396),
+        # The goal's value is too small for a float. The pit ties with the way there, and is nearer.
+        ("XS" + "." * 1500 + "G", {"pit_reward": 0}, 0.5, 1),
+        ("XS" + "." * 99 + "G", {"step_reward": -1, "pit_reward": -2}, 0.5, -98),
+        ("S...G", {}, 1, 1),
+    ],
+    ids=range(7),
+)
+def test_among_tied_actions_a_plan_heads_for_the_goal(layout, settings, gamma, episode_return):
+    env = gym.make(GRID, layout=layout, **settings)
+    models = [planner(env=env, gamma=gamma).learn() for planner in (PolicyIteration, ValueIteration)]
+    assert models[0].num_timesteps <= 3
+    models[1].save("plan")
+    by_hand = ValueIteration(env=env, gamma=gamma)
+    by_hand.q_table = np.eye(4)[optimal_policy(env, gamma)]
+    for model in (*models, ValueIteration.load("plan"), by_hand):
+        for deterministic in (True, False):
+            score = evaluate_exact(model, env, deterministic=deterministic)
+            assert (score.regret, score.episode_return) == (0, pytest.approx(episode_return))
+
+
+def test_sweeps_that_are_not_in_place_head_for_the_goal_too():
+    env = gym.make(GRID, layout="S" + "." * 99 + "G", step_reward=-1)
+    assert evaluate_exact(ValueIteration(env=env, gamma=0.5).learn(1000)).episode_return == -98
+
+
+@both
+def test_near_ties_on_a_slippery_floor_come_to_an_end(planner):
+    env = gym.make(GRID, layout=["S" + "." * 39, *["." * 40] * 38, "." * 39 + "G"], slip=0.2)
+    model = planner(env=env, gamma=1).learn()
+    assert evaluate_exact(model) == pytest.approx((1, 1, 0, 1), abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [ValueIteration, partial(PolicyIteration, evaluation="monte_carlo", n_rollouts=3, gamma=0.5, seed=0)],
+)
+def test_plain_python_gives_the_same_table(make):
+    plain, compiled = (make(env="FrozenLake-v1", compiled=flag).learn(5) for flag in (False, True))
+    assert np.array_equal(plain.q_table, compiled.q_table)
+
+
+def test_plain_python_runs_the_sweep_that_one_reads(monkeypatch):
+    monkeypatch.setattr("rlnotes_agents.planning.value_iteration.action_value", lambda *_: 7.0)
+    assert (ValueIteration(env=MAZE, compiled=False).learn().q_table.round(9) == 7).all()
+
+
+def test_a_loaded_planner_draws_the_numbers_that_were_next():
+    model = PolicyIteration(env="FrozenLake-v1", evaluation="monte_carlo", n_rollouts=20, seed=0).learn(1)
+    model.save("plan")
+    assert np.array_equal(
+        PolicyIteration.load("plan", "FrozenLake-v1").learn(2).q_table, model.learn(2).q_table
+    )
 
 
 def test_monte_carlo_evaluation_comes_near_the_best_policy():

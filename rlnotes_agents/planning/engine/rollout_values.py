@@ -19,7 +19,12 @@ pick = inlined(sampling.pick)
 
 
 def values_by_rollouts(
-    mdp: FiniteMDP, actions: NDArray[np.intp], gamma: float, n_rollouts: int, generator: np.random.Generator
+    mdp: FiniteMDP,
+    actions: NDArray[np.intp],
+    gamma: float,
+    n_rollouts: int,
+    generator: np.random.Generator,
+    compiled: bool,
 ) -> tuple[Vector, Vector]:
     """The values and their standard errors. A reward's noise is left out, since its mean is 0."""
     fading = math.log(NEGLIGIBLE_DISCOUNT) / math.log(max(gamma, 1e-9))
@@ -29,13 +34,13 @@ def values_by_rollouts(
     model = tuple(map(read_only, (mdp.offsets, mdp.cumulative, mdp.next_states, mdp.rewards, mdp.terminated)))
     sums, random_state = np.zeros((2, mdp.n_states)), generator.integers(2**64, size=2, dtype=np.uint64)
     total, size = mdp.n_states * n_rollouts, max(STEPS_PER_CALL // horizon, 1)
+    roll_out = _compiled_roll_out if compiled else _roll_out
     for first in range(0, total, size):
-        _roll_out(model, pairs, gamma, horizon, first, min(first + size, total), sums, random_state)
+        roll_out(model, pairs, gamma, horizon, first, min(first + size, total), sums, random_state)
     means, squares = sums / n_rollouts
     return means, np.sqrt(np.maximum(squares - means**2, 0) / n_rollouts)
 
 
-@kernel
 def _roll_out(
     model: Any,
     pairs: Any,
@@ -58,3 +63,6 @@ def _roll_out(
                 break
         sums[0, start] += total
         sums[1, start] += total**2
+
+
+_compiled_roll_out = kernel(_roll_out)

@@ -1,0 +1,1 @@
+"""What the planners run on, and the Bellman functions for checking homework."""
