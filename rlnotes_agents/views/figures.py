@@ -107,7 +107,9 @@ def _plot_table(model: Any, env: Any, ax: Axes | None, is_policy: bool) -> Figur
         states = _acted_from(env)
         values = reading.values_at(model, states, env)
     elif isinstance(model, QTableBase):
-        values = np.where(model.policy.mask_table, model.q_table, np.nan)
+        # Most combinations of components never come up, and are left blank.
+        was_met = model.q_table.any(axis=1) | model.policy.visits.numpy().any(axis=1)
+        values = np.where(model.policy.mask_table & was_met[:, None], model.q_table, np.nan)
         states = np.arange(getattr(model.policy.rows, "n_used", len(values)))
         values = values[states]
     else:
@@ -127,6 +129,8 @@ def _plot_table(model: Any, env: Any, ax: Axes | None, is_policy: bool) -> Figur
         by_state = np.full((states.max() + 1, values.shape[1]), np.nan)
         by_state[states] = values
         return draw_chart(ax, chart, by_state, kind, names if is_policy else ())
+    has_values = ~np.isnan(values).all(axis=1)
+    states, values = states[has_values], values[has_values]
     if is_policy:
         ax.plot(states, _first_best(values), ".")
         ax.locator_params(axis="y", integer=True)

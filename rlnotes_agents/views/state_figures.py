@@ -35,6 +35,7 @@ def draw_chart(
 ) -> Figure:
     """The greedy one of `actions` in each square or, with no actions, the best value."""
     shown = np.nan_to_num(values, nan=-np.inf).argmax(axis=1) if actions else np.fmax.reduce(values, axis=1)
+    shown = np.where(np.isnan(values).all(axis=1), np.nan, shown)
     gap, width = np.full((len(chart.rows), 1), np.nan), len(chart.columns) + 1
     squares = np.hstack([each for part in chart.parts.values() for each in (shown[np.array(part)], gap)])[
         :, :-1
@@ -47,7 +48,7 @@ def draw_chart(
     ax.set(xlabel=chart.column_title, ylabel=chart.row_title, frame_on=False)
     ax.tick_params(length=0)
     for place, caption in enumerate(chart.parts):
-        ax.text((place + 0.5) * width - 0.5, len(chart.rows) - 0.5, caption, ha="center", va="center")
+        ax.text((place + 0.5) * width - 0.5, len(chart.rows), caption, ha="center", va="bottom")
     if actions:
         patches = [Patch(color=colours(index)) for index in range(len(actions))]
         ax.legend(patches, actions, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)

@@ -85,9 +85,9 @@ def test_a_users_model_gives_the_states_and_the_optimum(make):
 def test_a_table_over_two_numbers_is_drawn_as_their_chart(space, observe, invisible_display):
     env = gym.wrappers.TransformObservation(gym.make(CLIFF), lambda state: observe(*divmod(state, 12)), space)
     model = QLearning(env=env, seed=0).learn(200, LiveView())
-    model.q_table = np.outer(np.arange(48), [0, 1, 0, 0])
+    model.q_table = np.outer(np.arange(1, 49), [0, 1, 0, 0])
     assert (
         plot_values(model).axes[0].collections[0].get_array().tolist()
-        == np.arange(48).reshape(4, 12).tolist()
+        == np.arange(1, 49).reshape(4, 12).tolist()
     )
     assert plot_policy(model).axes[0].collections[0].get_array()[2, 5] == 1

@@ -1,3 +1,0 @@
-from rlnotes_agents.planning import Planner, UnboundedError
-
-__all__ = ["Planner", "UnboundedError"]
