@@ -1,4 +1,4 @@
-"""Value iteration beside sweeps in SciPy, and what a very large map costs."""
+"""Value iteration beside sweeps in SciPy, and how planning and exact scores grow with the map."""
 
 import time
 from functools import partial
@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from benchmarks.measuring import at_most, case, in_new_process, rates, versus
-from rlnotes_agents import SarsaLambda, ValueIteration
+from rlnotes_agents import PolicyIteration, QLearning, SarsaLambda, ValueIteration, evaluate_exact
 
 GRID, GAMMA, TOLERANCE = "rlnotes/GridWorld-v0", 0.99, 1e-8
 
@@ -47,6 +47,50 @@ def value_iteration():
         own, peer = rates(lambda seed: (ours, 1e6), lambda seed, solve=solve: (solve, 1e6), rounds=3)
         work = f"{side}×{side}, {settings}, in {1e6 / own:.2f} s against {1e6 / peer:.2f} s"
         yield versus(work, own, "SciPy", peer, 2)._replace(ours="", peer="SciPy")
+
+
+def serpentine(side):
+    """One way that winds through every second row, for an odd side."""
+    rows = [["."] * side if row % 2 == 0 else ["#"] * side for row in range(side)]
+    for row in range(1, side, 2):
+        rows[row][-1 if row % 4 == 1 else 0] = "."
+    rows[0][0], rows[-1][-1 if side % 4 == 1 else 0] = "S", "G"
+    return ["".join(row) for row in rows]
+
+
+@case
+def exact_scores():
+    sides = (101, 317, 563)
+
+    def scoring(side, slip, is_planned):
+        env = gym.make(GRID, layout=serpentine(side), step_reward=-1, slip=slip)
+        model = ValueIteration(env=env).learn() if is_planned else QLearning(env=env)
+        # An answer is remembered, so each round asks at another discount.
+        gamma = GAMMA - 1e-4 * is_planned
+        return lambda seed: (partial(evaluate_exact, model, env, gamma - 1e-6 * seed, is_planned), side**2)
+
+    for name, slip, is_planned in (
+        ("a plan", 0, True),
+        ("a plan, slip=0.2", 0.2, True),
+        ("a random walk", 0, False),
+    ):
+        speeds = rates(*(scoring(side, slip, is_planned) for side in sides), rounds=3)
+        times = ", ".join(
+            f"{side}: {side**2 / speed:.2f} s" for side, speed in zip(sides, speeds, strict=True)
+        )
+        work = f"evaluate_exact of {name} on serpentines ({times}), a cell of 563 over one of 101"
+        yield at_most(work, speeds[0] / speeds[-1], 2, "×")
+
+
+@case
+def policy_iteration():
+    for settings in ({}, {"step_reward": -1, "slip": 0.2}):
+        envs = [gym.make(GRID, layout=walled_map(side), **settings) for side in (100, 200)]
+        smaller, larger = rates(
+            *(lambda seed, env=env: (PolicyIteration(env=env).learn, 1) for env in envs), rounds=3
+        )
+        # A sparse solve on a grid of n cells takes about n^1.5.
+        yield at_most(f"200×200 in {1 / larger:.2f} s, over 100×100, {settings}", smaller / larger, 8, "×")
 
 
 SOLVE_LARGE_MAP = """

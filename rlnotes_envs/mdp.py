@@ -127,14 +127,16 @@ class FiniteMDP:
 
     def is_final(self, state: int) -> bool:
         """Whether episodes only end there, and every action stays, as in toy_text's goals and holes."""
-        own = slice(self.offsets[state * self.n_actions], self.offsets[(state + 1) * self.n_actions])
-        stays = (self.terminated[own] & (self.next_states[own] == state)).all()
-        return bool(stays and not self._is_acted_from[state])
+        return bool(self.final_states[state])
 
     @cached_property
-    def _is_acted_from(self) -> NDArray[np.bool_]:
-        entered = self.next_states[~self.terminated & (self.probabilities > 0)]
-        return (self.start > 0) | (np.bincount(entered, minlength=self.n_states) > 0)
+    def final_states(self) -> NDArray[np.bool_]:
+        """`is_final`, for all states."""
+        firsts = self.offsets[:: self.n_actions]
+        sources = np.repeat(np.arange(self.n_states, dtype=np.int32), np.diff(firsts))
+        stays = np.logical_and.reduceat(self.terminated & (self.next_states == sources), firsts[:-1])
+        stays[self.next_states[~self.terminated & (self.probabilities > 0)]] = False
+        return np.asarray(stays & (self.start == 0))
 
     @cached_property
     def digest(self) -> str:

@@ -36,11 +36,11 @@ def sweep(
     """V(s) ← max Q(s,·) for each state. Gives whether any value has moved, and the largest size of one."""
     is_moving = False
     for state in states:
-        best, reward = -np.inf, 0.0
+        best, reward = -np.inf, np.inf
         for action in range(q.shape[1]):
             q[state, action] = value = action_value(model, values, state, action, gamma)
-            if model.legal[state, action] and value > best:
-                best, reward = value, model.expected_rewards[state, action]
+            if model.legal[state, action]:
+                best, reward = max(best, value), min(reward, abs(model.expected_rewards[state, action]))
         is_moving |= has_moved(values[state], best, reward, tolerance, largest)
         new_values[state], largest = best, max(largest, abs(best))
     return is_moving, largest
@@ -50,9 +50,10 @@ def sweep(
 def has_moved(old: float, new: float, reward: float, tolerance: float, largest: float) -> bool:
     """The book's Δ > θ, as a share of the value, so that a far goal's tiny value still counts.
 
-    A value that shrinks may be on its way to 0, so there it is a share of the largest value so far.
+    The size of the state's smallest `reward` is added, since it may cancel the rest of the value. A value
+    that shrinks may be on its way to 0, so there it is a share of the largest value so far.
     """
-    size = largest if abs(new) < abs(old) else abs(new) + abs(reward)
+    size = largest if abs(new) < abs(old) else abs(new) + reward
     return abs(new - old) > tolerance * size + NEGLIGIBLE
 
 
@@ -86,35 +87,30 @@ class ValueIteration(Planner):
 
     def iterations(self, mdp: FiniteMDP) -> Iterator[bool]:
         in_place = self._total_timesteps >= UNLIMITED if self.in_place is None else self.in_place
-        model, q, states = arrays_of(mdp), self.q_table, np.arange(mdp.n_states, dtype=np.uint32)
+        model, q, gamma, tolerance = arrays_of(mdp), self.q_table, float(self.gamma), float(self.tolerance)
         values, largest = best_values(mdp, q), 0.0
-        if self.gamma == 1:
-            walled_off = walled_off_states(mdp)
-            states, q[walled_off], values[walled_off] = states[~walled_off], 0, 0
-        elif in_place and not values.any():
-            values += least_value(mdp, self.gamma)
+        if in_place and gamma < 1 and not values.any():
+            values += least_value(mdp, gamma)
+        # The book sweeps the nonterminal states. Those whose value would fall for ever unseen stay out too.
+        is_left_out = mdp.final_states | (gamma == 1 and walled_off_states(mdp))
+        q[is_left_out], values[is_left_out] = 0, 0
+        q[mdp.final_states] = mdp.expected_rewards[mdp.final_states]
+        states = np.flatnonzero(~is_left_out).astype(np.uint32)
         new_values = values if in_place else values.copy()
         orders = (states, states[::-1].copy() if in_place else states)
+        run_sweep = compiled_sweep if self.compiled else sweep
 
         for n_sweeps in count(1):
-            is_moving, largest = (compiled_sweep if self.compiled else sweep)(
-                model,
-                orders[n_sweeps % 2],
-                values,
-                new_values,
-                q,
-                float(self.gamma),
-                float(self.tolerance),
-                largest,
-            )
+            states = orders[n_sweeps % 2]
+            is_moving, largest = run_sweep(model, states, values, new_values, q, gamma, tolerance, largest)
             values, new_values = new_values, values
             if is_moving:
                 is_in_doubt = n_sweeps == PATIENCE
             else:
-                never_ends = break_ties(mdp, q, min(10 * self.tolerance, WIDEST_TIE)) == NEVER
+                never_ends = break_ties(mdp, q, min(10 * tolerance, WIDEST_TIE)) == NEVER
                 is_in_doubt = values[never_ends].any()
             # Without a discount, a loop can keep up a value that no policy earns.
-            if self.gamma == 1 and is_in_doubt:
+            if gamma == 1 and is_in_doubt:
                 q[:], is_moving = undiscounted_action_values(mdp, optimal_actions(mdp, 1)), False
             yield not is_moving
 

@@ -136,6 +136,29 @@ def test_among_tied_actions_a_plan_heads_for_the_goal(layout, settings, gamma, e
             assert (score.regret, score.episode_return) == (0, pytest.approx(episode_return))
 
 
+@given(
+    st.lists(st.sampled_from([*"......##XCG", 5, -3, 0]), min_size=19, max_size=19),
+    st.fixed_dictionaries(
+        {
+            "step_reward": st.sampled_from([0, -1]),
+            "slip": st.sampled_from([0, 0.2]),
+            "reward_on": st.sampled_from(["entry", "exit"]),
+        }
+    ),
+    st.sampled_from([0.5, 0.99, 1]),
+)
+def test_on_any_map_the_planners_find_the_optimum_or_say_that_it_is_unbounded(cells, settings, gamma):
+    env = gym.make(GRID, layout=np.reshape(["S", *cells], (4, 5)), **settings)
+    optimal = optimal_values(env, gamma)[0]
+    for planner in (ValueIteration, PolicyIteration):
+        if np.isfinite(optimal):
+            model = planner(env=env, gamma=gamma).learn()
+            assert (model.start_value, evaluate_exact(model).value) == pytest.approx((optimal,) * 2, abs=1e-6)
+        else:
+            with pytest.raises(ValueError, match="fall without bound"):
+                planner(env=env, gamma=gamma).learn()
+
+
 def test_sweeps_that_are_not_in_place_head_for_the_goal_too():
     env = gym.make(GRID, layout="S" + "." * 99 + "G", step_reward=-1)
     assert evaluate_exact(ValueIteration(env=env, gamma=0.5).learn(1000)).episode_return == -98
@@ -159,7 +182,7 @@ def test_plain_python_gives_the_same_table(make):
 
 def test_plain_python_runs_the_sweep_that_one_reads(monkeypatch):
     monkeypatch.setattr("rlnotes_agents.planning.value_iteration.action_value", lambda *_: 7.0)
-    assert (ValueIteration(env=MAZE, compiled=False).learn().q_table.round(9) == 7).all()
+    assert ValueIteration(env=MAZE, compiled=False).learn().start_value == 7
 
 
 def test_a_loaded_planner_draws_the_numbers_that_were_next():
