@@ -44,6 +44,7 @@ from rlnotes_agents.common.checkpoint.declarations import declared, holds, saved
 from rlnotes_agents.common.checkpoint.normalizer import NORMALIZER
 from rlnotes_agents.common.checkpoint.torch_state import LAYOUTS, VARIABLES
 from rlnotes_agents.common.checkpoint.validation import check_fit, no_more_weights_than
+from rlnotes_agents.common.envs.evaluation_masks import masks_in_evaluations
 from rlnotes_agents.common.envs.models import as_env
 from rlnotes_agents.common.history import History, Monitored, what_is_monitored
 from rlnotes_agents.common.logging import LogScheduler
@@ -211,6 +212,7 @@ class BaseAgent(BaseAlgorithm):
             callback = self._init_callback(callback)
             scheduler = CallbackScheduler(callback, self.n_envs)
             driver = stack.enter_context(self._driving(budget, scheduler, reset_num_timesteps))
+            stack.enter_context(masks_in_evaluations(self, callback))
             logs = LogScheduler(self, budget, log_interval, may_thin_files)
 
             # Callbacks written for SB3 look these names up.

@@ -87,6 +87,11 @@ class VecEnvStepper:
         # A VecEnv that is not stepped directly has begun the next episode already.
         return info.get(MASK) if done and not self.are_direct else method()
 
+    def masks_now(self, infos: Sequence[Info]) -> list[ArrayLike | None]:
+        """Each environment's `mask`, after somebody else has stepped the VecEnv."""
+        self._fetched_masks = None
+        return [self.mask(index, info) for index, info in enumerate(infos)]
+
     def _through_wrappers(self, method: str, *arguments: Any) -> Any:
         if self._innermost is None:
             return getattr(self.venv, method)(*arguments)

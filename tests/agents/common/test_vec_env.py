@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
+from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
     SubprocVecEnv,
@@ -14,6 +15,7 @@ from stable_baselines3.common.vec_env import (
     VecNormalize,
 )
 
+from rlnotes_agents import DQN, QLearning
 from rlnotes_agents.common.envs.vec_env import VecEnvStepper
 
 MASKS = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1]], np.int8)
@@ -106,6 +108,45 @@ def test_a_vec_env_may_leave_out_the_last_observation():
 
     with pytest.warns(UserWarning, match="terminal_observation"):
         assert [count for count, _, _ in watch(Forgetful(DummyVecEnv([InPlace])), 2)] == [0, 1, 1, 0]
+
+
+class Lottery(gym.Env):
+    """All states look alike, and allow one action each, at random. Three legal moves return 3."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(3)
+
+    def __init__(self, has_method):
+        if has_method:
+            self.action_masks = lambda: self.mask
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.n_steps = 0
+        return 0, self._draw()
+
+    def step(self, action):
+        self.n_steps += 1
+        return 0, float(self.mask[action]), self.n_steps == 3, False, self._draw()
+
+    def _draw(self):
+        self.mask = MASKS[self.np_random.integers(3)]
+        return {} if hasattr(self, "action_masks") else {"action_mask": self.mask}
+
+
+@pytest.mark.parametrize("has_method", [False, True])
+@pytest.mark.parametrize("where", ["apart", "shared", "normalised"])
+@pytest.mark.parametrize("agent_class", [QLearning, DQN])
+def test_masks_hold_in_an_evaluation(agent_class, where, has_method):
+    def make():
+        venv = DummyVecEnv([partial(Lottery, has_method)] * 2)
+        return VecNormalize(venv, norm_obs=False, norm_reward=False) if where == "normalised" else venv
+
+    model = agent_class(next(iter(agent_class.policy_aliases)), make(), seed=0)
+    venv = model.get_env() if where == "shared" else make()
+    evaluation = EvalCallback(venv, eval_freq=4, n_eval_episodes=10, verbose=0, warn=False)
+    model.learn(8, [evaluation])
+    assert evaluation.last_mean_reward == 3
+    assert (evaluation.model, evaluation.eval_env, "step" in vars(venv)) == (model, venv, False)
 
 
 class OldStep(InPlace):

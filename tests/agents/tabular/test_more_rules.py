@@ -1,10 +1,13 @@
 """Monte Carlo, n steps, two tables, a learned model, and the mean reward."""
 
+from operator import attrgetter
+
 import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
 from rlnotes_agents import (
     CheckpointError,
@@ -209,3 +212,77 @@ def test_a_changed_rule_does_not_fall_back_on_its_parents_other_form():
 def test_as_plain_python_a_rule_gives_the_same_table(agent_class):
     plain, compiled = (agent_class(env=MAZE, compiled=each, seed=0).learn(300) for each in (False, True))
     assert np.array_equal(plain.q_table, compiled.q_table)
+
+
+@both_drivers
+@pytest.mark.parametrize("agent_class", [MonteCarlo, NStepSarsa])
+@pytest.mark.parametrize("how", ["a new run", "a checkpoint", "a reset"])
+def test_an_abandoned_episode_ends_as_at_a_time_limit(agent_class, driver, how):
+    env = line([1, 2, 3, 4])
+    model = agent_class(env=env, gamma=0.5, initial_q=8, learning_rate=1).learn(2, callback_for(driver))
+    if how == "a checkpoint":
+        model.save("model")
+        model = agent_class.load("model", env)
+    elif how == "a reset":
+        env.reset()
+    model.learn(0, reset_num_timesteps=how == "a new run").learn(0)
+    assert model.q_table[:3, 0].tolist() == [1 + 0.5 * 2 + 0.25 * 8, 2 + 0.5 * 8, 8]
+    assert model.visits[:3, 0].tolist() == [1, 1, 0]
+
+
+def test_monte_carlo_learns_from_every_short_call():
+    model = MonteCarlo(env=CLIFF, seed=0)
+    for _ in range(200):
+        model.learn(50)
+    assert model.q_table[36].max() < -1
+    assert model.q_table[36].argmin() == 1  # Into the cliff.
+
+
+@pytest.mark.parametrize(
+    ("agent_class", "settings", "name"),
+    [
+        (DoubleQLearning, {}, "tables"),
+        (Sarsa, {"average_reward": True}, "mean_reward"),
+        (DynaQ, {}, "learned_model.outcomes"),
+    ],
+)
+@pytest.mark.parametrize("through_a_file", [False, True])
+def test_set_parameters_copies_all_that_was_learned(agent_class, settings, name, through_a_file):
+    teacher, pupil = (agent_class(env=MAZE, seed=seed, **settings).learn(30 + 500 * seed) for seed in (1, 0))
+    teacher.save("teacher")
+    pupil.set_parameters("teacher" if through_a_file else teacher.get_parameters())
+    assert np.array_equal(*map(attrgetter(name), (pupil.learn(0, reset_num_timesteps=False), teacher)))
+
+
+@pytest.mark.parametrize("agent_class", TABULAR_AGENTS)
+def test_without_a_discount_the_greedy_policy_arrives(agent_class):
+    model = agent_class(env="rlnotes/DynaMaze-v0", gamma=1, seed=0).learn(500_000)
+    model.save("model")
+    for each in (model, agent_class.load("model", "rlnotes/DynaMaze-v0")):
+        assert evaluate_exact(each).episode_return == pytest.approx(1)
+        assert np.array_equal(each.predict(np.arange(54), deterministic=True)[0], each.greedy_policy())
+
+
+def test_without_a_discount_noise_does_not_make_circling_look_best():
+    # Along the lake's top row, "up" is as good as any action, and never arrives.
+    for seed in range(10):
+        assert evaluate_exact(QLearning(env="FrozenLake-v1", gamma=1, seed=seed).learn(1e6)).value > 0.75
+
+
+def test_without_a_discount_staying_is_kept_where_leaving_is_worse():
+    table = [[[(1, 1, -1, True)], [(1, 0, 0, False)]], []]
+    assert QLearning(env=task(table, 5), gamma=1, compiled=False, seed=0).learn(100).greedy_policy()[0] == 1
+
+
+def test_an_observation_that_changes_in_place_keeps_its_value_at_a_time_limit():
+    place = np.zeros(1, np.int64)
+
+    def in_place(state):
+        place[:] = state
+        return place
+
+    # Rewards of 0 and then 1 for ever are worth 1 and 2.
+    env = task([[[(1, 1, 0, False)]] * 2, [[(1, 1, 1, False)]] * 2], 2, legal=FIRST_ONLY * 2)
+    env = gym.wrappers.TransformObservation(env, in_place, gym.spaces.Box(0, 1, (1,), np.int64))
+    model = QLearning(env=VecMonitor(DummyVecEnv([lambda: env])), gamma=0.5, learning_rate=1).learn(100)
+    assert model.q_table[:, 0] == pytest.approx([1, 2])
