@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rlnotes_envs.games import positions
-from rlnotes_envs.games.board_game import Array, BoardGame
+from rlnotes_envs.games.board_game import MINE, THEIRS, Array, BoardGame
 from rlnotes_envs.games.game import Game
 from rlnotes_envs.games.rules import Mask
+
+MARKS = np.array([MINE, THEIRS]), np.array([THEIRS, MINE])
+"""For the two sets of a state, as the mover sees them and as the other does."""
 
 
 class BitsetRules(BoardGame):
@@ -21,7 +24,7 @@ class BitsetRules(BoardGame):
         self.game, self.name, self.key, self.settings = game, game.__name__, game.key, {}
         self.shape, self.n_actions, self.longest_game = game.shape, game.n_actions, game.longest_game
         self.pieces, self.symmetries, self.n_features = game.pieces, game.symmetries, game.n_features
-        self.cell_bits = game.cell_bits
+        self.cell_bits, self._cell_values = game.cell_bits, 1 << np.array(game.cell_bits, np.int64)
         for rule in _on_arrays(game):
             # Errors, and the compiler's cache, must know whose code this runs.
             rule.__module__, rule.__qualname__ = game.__module__, f"{game.__name__}.{rule.__name__}"
@@ -49,8 +52,7 @@ class BitsetRules(BoardGame):
         return self.observe(state, 0).reshape(self.shape)
 
     def observe(self, state: Array, player: int) -> Array:
-        mine, theirs, mover = state.tolist()
-        return positions.board_of(self.game, (mine, theirs) if player == mover else (theirs, mine))
+        return np.asarray(MARKS[player != state.item(2)].dot(np.sign(state[:2, None] & self._cell_values)))
 
     def state_of(self, observation: Array) -> Array:
         return self.states_of(observation)[0][0]
