@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,8 @@ def read_map(layout: Layout) -> list[str]:
         return _parse_text(layout, "The map")
     if isinstance(layout, np.ndarray):
         layout = layout.astype(str).tolist()  # FrozenLake's `desc` holds bytes.
-    rows = list(layout) if isinstance(layout, Iterable) and not isinstance(layout, bytes | dict) else [None]
+    is_list = isinstance(layout, Iterable) and not isinstance(layout, bytes | dict)
+    rows: list[Any] = list(layout) if is_list else [None]
     if all(isinstance(row, str | Real) for row in rows):
         return _parse_text("\n".join(map(str, rows)), "The map")
     if not all(isinstance(row, str | list | tuple | np.ndarray) for row in rows):

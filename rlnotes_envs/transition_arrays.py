@@ -76,7 +76,7 @@ def _rewards(
             "an action's. Pass np.array(R) for R[s, a], or np.transpose(R) for R[a, s]."
         )
     table = np.array(given.toarray() if hasattr(given, "toarray") else list(np.asarray(given)), np.float64)
-    return np.broadcast_to(table.reshape(n_states, -1), (n_states, n_actions)).ravel()[pairs]
+    return np.asarray(np.broadcast_to(table.reshape(n_states, -1), (n_states, n_actions)).ravel()[pairs])
 
 
 def _shape_of(name: str, given: Any) -> tuple[int, ...]:
@@ -105,9 +105,10 @@ def _by_pair(matrices: Any) -> csr_array[np.float64]:
     """The actions' matrices as one, with the row `state * n_actions + action`."""
     from scipy import sparse
 
-    blocks = [each if sparse.issparse(each) else np.asarray(each, np.float64) for each in matrices]
-    stacked = sparse.csr_array(sparse.vstack(list(map(sparse.csr_array, blocks))), dtype=np.float64)
-    matrix = stacked[np.arange(stacked.shape[0]).reshape(len(blocks), -1).T.ravel()]
+    blocks: list[Any] = [each if sparse.issparse(each) else np.asarray(each, np.float64) for each in matrices]
+    stacked: Any = sparse.vstack([sparse.csr_array(each) for each in blocks], "csr", np.float64)
+    rows = np.arange(stacked.shape[0]).reshape(len(blocks), -1).T.ravel()
+    matrix: csr_array[np.float64] = sparse.csr_array(stacked)[rows]
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return matrix

@@ -113,6 +113,21 @@ class Window:
             _destroy(self._native)
         self._native = self._picture = None
 
+    def handle(self, event: pygame.Event) -> None:
+        """An event of this window's, from the queue that all share."""
+        if event.type == pygame.WINDOWCLOSE or (
+            event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
+        ):
+            self.close()
+        elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED):
+            self._redraw()
+        else:
+            self._note(event)
+
+    def forget_native(self) -> None:
+        """Somebody else has freed pygame's window."""
+        self._native = None
+
     def _redraw(self) -> None:
         if self._native is None or self._picture is None:
             return
@@ -158,7 +173,7 @@ def _forget_freed_windows() -> None:
         native, reference = _owners.popitem()
         _freed_by_others.append(native)
         if owner := reference():
-            owner._native = None
+            owner.forget_native()
 
 
 def _destroy(native: pygame.Window) -> None:
@@ -174,16 +189,8 @@ def _handle_events() -> None:
     for event in pygame.event.get() if _owners else ():
         native = getattr(event, "window", None)
         reference = _owners.get(native) if native else None
-        if not (owner := reference and reference()):
-            continue
-        if event.type == pygame.WINDOWCLOSE or (
-            event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
-        ):
-            owner.close()
-        elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED):
-            owner._redraw()
-        else:
-            owner._note(event)
+        if owner := reference and reference():
+            owner.handle(event)
 
 
 def _size_on_desktop(picture: pygame.Surface) -> tuple[int, int]:
