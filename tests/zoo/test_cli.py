@@ -230,6 +230,7 @@ def test_a_normalised_runs_checkpoint_acts_as_its_run():
         for each in (observations, trained.get_vec_normalize_env().normalize_obs(observations))
     )
     assert not np.array_equal(raw, expected)
+    assert np.array_equal(DQN.load("alone.zip").predict(observations, deterministic=True)[0], expected)
     score = sampled_score(trained, gym.make("CartPole-v1"), 3, 0)["mean_return"]
     assert [
         as_json(f"evaluate {who} --episodes 3")["mean_return"] for who in ("a", "alone.zip cartpole")
@@ -260,7 +261,7 @@ def test_a_resumed_run_draws_fresh_numbers_and_the_same_for_the_same_seed():
 
 
 def files_in(folder):
-    return {file.name: file.read_bytes() for file in Path(folder).iterdir() if file.name != ".lock"}
+    return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
 
 
 def test_a_folder_has_one_writer():

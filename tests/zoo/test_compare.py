@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from importlib import import_module, reload
 from pathlib import Path
 
 import gymnasium as gym
@@ -28,6 +29,7 @@ from rlnotes_zoo.cli import app
 from rlnotes_zoo.comparing.run_hash import run_hash
 from rlnotes_zoo.comparing.statistics import interquartile_mean, mean_curve, mean_of
 from tests.helpers import CLIFF, GRID, LINE, MAZE
+from tests.zoo.test_own_code import WALK, own_files  # noqa: F401 - a fixture
 
 FILES = ("curves.csv", "runs.csv", "summary.csv")
 
@@ -321,6 +323,35 @@ def mixed_comparison(out, **options):
         "mine/Coin-v0", [[[(0.5, 0, 1.0, False), (0.5, 1, 0.0, True)], [(1.0, 1, 0.5, True)]], []]
     )
     return compare("mine/Coin-v0", ["qlearning", "reinforce", "a2c"], 3, steps=150, out=out, **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+def test_workers_run_the_code_as_it_is_now_and_nothing_older_is_kept(own_files):  # noqa: F811
+    def pay(env):
+        found = compare(
+            env,
+            ["qlearning"],
+            2,
+            episodes=1,
+            settings={"compiled": False},
+            eval_episodes=1,
+            workers=2,
+            out="out",
+        )
+        assert (found.failures, found.n_kept) == ({}, 0)
+        return set((found.curves("QLearning") + found.curves("QLearning", "lengths")).ravel())
+
+    def imported_late():
+        import walk
+
+        return gym.wrappers.TimeLimit(walk.Walk(), 50)
+
+    assert pay("walk:Walk") == pay(imported_late) == {1}
+    Path("walk.py").write_text(WALK.replace("PAY = 1", "PAY = 20"))
+    module = reload(import_module("walk"))
+    assert pay("mine/Walk-v0") == pay("walk.py:Walk") == pay(imported_late) == {20}
+    module.PAY = 300
+    assert pay(module.registered) == {300}
 
 
 def test_workers_change_no_result_and_one_that_crashes_loses_only_its_own_run():

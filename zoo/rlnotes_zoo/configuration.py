@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_agents.common.envs.models import Env
+from rlnotes_agents.common.tables.rows import is_countable
 from rlnotes_envs import BinObservations
 from rlnotes_envs.checks import flag, number, one_of, whole_number
 from rlnotes_envs.grid_map import read_map
@@ -120,7 +121,7 @@ def make_env(source: Any, settings: dict[str, Any]) -> Env:
 def discretized(env: Env, bins: Any = None) -> Env:
     """For a table: real-valued observations in bins, and a few choices for each real-valued action."""
     space = env.observation_space
-    if bins is not None or (isinstance(space, gym.spaces.Box) and np.issubdtype(space.dtype, np.floating)):
+    if bins is not None or (isinstance(space, gym.spaces.Box) and not is_countable(space)):
         env = BinObservations(env, USUAL_BINS if bins is None else bins)
     return _with_discrete_actions(env)
 

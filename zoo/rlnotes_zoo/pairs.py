@@ -29,7 +29,8 @@ def read_lists(option: str, pairs: Iterable[str] | None) -> dict[str, list[Any]]
 
 def with_booleans(settings: dict[str, Any], target: Callable[..., Any] | None = None) -> dict[str, Any]:
     """Yes, no, on and off become booleans, unless `target` takes text there. Any text would count as true."""
-    parameters = inspect.signature(target).parameters if target else {}
+    has_text = any(isinstance(value, str) for value in settings.values())
+    parameters = inspect.signature(target).parameters if target and has_text else {}
     found = dict(settings)
     for name, value in settings.items():
         own = parameters.get(name)

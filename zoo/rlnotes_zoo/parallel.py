@@ -1,5 +1,6 @@
 """Do many independent jobs: here, on this machine's cores, or on a Dask cluster."""
 
+import importlib
 import logging
 import os
 import sys
@@ -9,7 +10,7 @@ import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing, suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +36,14 @@ _one_at_a_time = threading.Lock()
 class Failure(NamedTuple):
     message: str
     traceback: str = ""
+
+
+class Caller(NamedTuple):
+    process: int
+    time: float
+    folder: Path | None = None
+    """For workers on the same machine, as is `search_path`."""
+    search_path: tuple[str, ...] = ()
 
 
 DIED = Failure("Its process died, as by a crash or for want of memory.")
@@ -97,7 +106,7 @@ def _while_quick(waiting: dict[int, Job]) -> Outcomes:
             return
 
 
-def _packed(jobs: dict[int, Job], folder: Path | None) -> Iterator[tuple[int, Job]]:
+def _packed(jobs: dict[int, Job], caller: Caller) -> Iterator[tuple[int, Job]]:
     """The user's code travels as it is in this process. A worker's own copy may be older, or missing."""
     by_value = cloudpickle.list_registry_pickle_by_value()
     modules = {module for module in users_modules() if module.__name__ not in by_value}
@@ -110,28 +119,39 @@ def _packed(jobs: dict[int, Job], folder: Path | None) -> Iterator[tuple[int, Jo
                 pickled = cloudpickle.dumps(job)
         except TypeError:  # The module holds a lock, say, and so the worker must import it.
             pickled = cloudpickle.dumps(job)
-        yield index, partial(_attempt, index, partial(_unpacked, pickled, folder))
+        yield index, partial(_attempt, index, partial(_unpacked, pickled, caller))
 
 
-def _unpacked(job: bytes, folder: Path | None) -> Any:
+def _unpacked(job: bytes, caller: Caller) -> Any:
     """Within the attempt, so that what a worker cannot import is one job's failure."""
-    if folder is not None:
-        os.chdir(folder)
+    _serve(caller)
     return cloudpickle.loads(job)()
+
+
+@lru_cache(1)
+def _serve(caller: Caller) -> None:
+    """A worker outlasts a call. What it has imported of the user's may have been edited since."""
+    if caller.process == os.getpid():  # Dask's workers may be threads.
+        return
+    if caller.folder:
+        os.chdir(caller.folder)
+        sys.path[:] = caller.search_path
+    for module in users_modules():
+        if not module.__name__.endswith("main__"):
+            del sys.modules[module.__name__]
+    importlib.invalidate_caches()
 
 
 def _on_cores(n_workers: int, jobs: dict[int, Job]) -> Outcomes:
     def calls() -> Iterator[Any]:
-        for index, job in _packed(dict(waiting), Path.cwd()):
+        for index, job in _packed(dict(waiting), caller):
             handed_out.append(index)
             yield delayed(job)()
 
     waiting, handed_out = dict(jobs), list[int]()
-    # joblib keeps its workers while these stay the same. They may have imported the user's files.
-    files = [Path(file) for module in users_modules() if (file := vars(module).get("__file__"))]
-    edits = [(file, file.stat().st_mtime_ns) for file in files if file.exists()]
+    caller = Caller(os.getpid(), time.time(), Path.cwd(), tuple(sys.path))
     while waiting:
-        with parallel_config("loky", initializer=_end_with, initargs=(os.getpid(), list(sys.path), edits)):
+        with parallel_config("loky", initializer=_end_with, initargs=(os.getpid(),)):
             pool = Parallel(n_workers, return_as="generator_unordered", max_nbytes=None)
         try:
             with closing(pool(calls())) as outcomes:
@@ -142,7 +162,7 @@ def _on_cores(n_workers: int, jobs: dict[int, Job]) -> Outcomes:
             yield from [(index, DIED) for index in handed_out if waiting.pop(index, None)]
 
 
-def _end_with(parent: int, *_: object) -> None:
+def _end_with(parent: int) -> None:
     """A worker would otherwise outlive a parent that was killed."""
 
     def watch() -> None:
@@ -171,7 +191,8 @@ def _on_cluster(scheduler: str, jobs: dict[int, Job]) -> Outcomes:
             if not (n_threads := sum(client.nthreads().values())):
                 print(f"Waiting for a worker to join {scheduler}.", flush=True)
                 client.wait_for_workers(1, SECONDS_FOR_WORKERS)
-            unsent, sent, finishing = _packed(jobs, None), dict[Any, int](), as_completed(loop=client.loop)
+            unsent = _packed(jobs, Caller(os.getpid(), time.time()))
+            sent, finishing = dict[Any, int](), as_completed(loop=client.loop)
             while True:
                 for index, job in islice(unsent, MOST_JOBS_SUBMITTED + 2 * n_threads - len(sent)):
                     sent[future := client.submit(job, pure=False)] = index
