@@ -94,4 +94,4 @@ def test_a_long_run_goes_on(folder):
     shutil.copy(folder / "AlphaZero_run.zip", "run.zip")
     model = AlphaZero(env=GAME, seed=0, **settings).learn(steps + 20, checkpoint="run.zip")
     assert model.num_timesteps == steps + 20
-    assert len(model._examples) > steps / 2
+    assert len(model.replay_buffer) > steps / 2

@@ -1,42 +1,38 @@
-"""The base of the search agents: what they plan on, and SB3's interface over one `_search_each`."""
+"""The base of the search agents: what they plan on, and SB3's interface over one `search_each`."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecTransposeImage
 
-from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair
-from rlnotes_agents.common.compiled.randomness import RandomState
-from rlnotes_agents.common.envs.games import game_named, game_of
-from rlnotes_agents.common.envs.models import UnknownTaskError, task_of
-from rlnotes_agents.common.exact.bellman import NEARLY_UNDISCOUNTED
+from rlnotes_agents.common.base_agent import BaseAgent, Driver
+from rlnotes_agents.common.budget import Budget
+from rlnotes_agents.common.callbacks import CallbackScheduler
+from rlnotes_agents.common.envs.games import rules_named, rules_of
+from rlnotes_agents.common.envs.loop import EnvironmentLoop, EpisodesUnderWay, Masks, Transition
+from rlnotes_agents.common.envs.models import UnknownTaskError, as_env, find_task, inner_envs
 from rlnotes_agents.common.policies.greedy import as_masks
 from rlnotes_agents.common.policies.predicting import check_spaces
-from rlnotes_agents.common.stepping_agent import SteppingAgent
-from rlnotes_agents.common.tables.rows import Rows
-from rlnotes_agents.common.vector_driver import Masks, Transition
-from rlnotes_agents.search.results import SearchResult
+from rlnotes_agents.search.engine.environments import EnvironmentProblem, check_copyable
+from rlnotes_agents.search.engine.games import GameProblem
+from rlnotes_agents.search.engine.results import Query, SearchResult
+from rlnotes_agents.search.engine.simulator import Problem
+from rlnotes_agents.search.engine.tasks import TaskProblem
 from rlnotes_envs import FiniteMDP, TabularEnv
 from rlnotes_envs.checks import number
-from rlnotes_envs.games import Game
+from rlnotes_envs.games import Rules
 from rlnotes_envs.games.game_env import GameEnv
-from rlnotes_envs.games.positions import Position, as_mask, check_playable, positions_of
+from rlnotes_envs.games.rules import CHANCE
 
-
-class Question(NamedTuple):
-    """What to search."""
-
-    position: Position
-    legal: NDArray[np.bool_]
-    random_state: RandomState
+_TWO_WORDS = np.array([1, 0x9E3779B97F4A7C15], np.uint64)
 
 
 class SearchPolicy(BasePolicy):
@@ -46,19 +42,31 @@ class SearchPolicy(BasePolicy):
         raise TypeError("A search needs its agent's rules and budget. Call model.predict().")
 
 
-class SearchAgent(SteppingAgent):
-    """Plans on a game's rules or a task's model, and never touches the environment to do so.
+class SearchAgent(BaseAgent):
+    """Plans on a game's rules, a task's model or copies of an environment, and never steps the real one.
 
-    :param gamma: The discount on a task. Games have none.
+    :param gamma: The discount on a task or an environment. Games have none.
     :param seconds: A limit on the time for each move.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"SearchPolicy": SearchPolicy}
-    action_space: spaces.Discrete[np.int64]
     has_networks: ClassVar[bool] = False
+    plans_on_copies: ClassVar[bool] = False
+    saved_attributes: ClassVar[tuple[str, ...]] = (
+        *("mdp", "_game_name", "_time_limit"),
+        *("_generator", "_predict_generator", "_fixed_seed"),
+    )
+
+    action_space: spaces.Discrete[np.int64]
+    rules: Rules | None = None
     mdp: FiniteMDP | None = None
+    episodes_under_way: EpisodesUnderWay | None = None
     _game_name: str | None = None
     _time_limit: int | None = None
+    _generator: np.random.Generator
+    _predict_generator: np.random.Generator
+    _fixed_seed: int
+    _problem_at_gamma: tuple[float, Problem] | None = None
 
     def __init__(
         self,
@@ -68,6 +76,7 @@ class SearchAgent(SteppingAgent):
         learning_rate: Any = 0.0,
         gamma: float = 0.99,
         seconds: float | None = None,
+        compiled: bool = True,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
         verbose: int = 0,
@@ -82,34 +91,30 @@ class SearchAgent(SteppingAgent):
             policy,
             env,
             learning_rate=learning_rate,
+            compiled=compiled,
             stats_window_size=stats_window_size,
             tensorboard_log=tensorboard_log,
             verbose=verbose,
             seed=seed,
-            device=device if self.has_networks else "cpu",
+            device=device if self.has_networks and device != "auto" else "cpu",
             support_multi_env=True,
         )
         if _init_setup_model:
             self._read_rules(self._require_env())
             self._setup_model()
 
-    @property
-    def game(self) -> type[Game] | None:
-        return None if self._game_name is None else self._game
-
-    @property
-    def _discount(self) -> float:
-        """At γ = 1, walking into a wall would tie with walking to the goal."""
-        return -1.0 if self.mdp is None else min(float(self.gamma), NEARLY_UNDISCOUNTED)
+    @abstractmethod
+    def search_each(self, queries: list[Query]) -> Iterator[SearchResult]:
+        """The algorithm. Results come one at a time, since each keeps its tree alive."""
 
     def search(self, observation: Any, action_masks: ArrayLike | None = None) -> SearchResult:
         """Search from one observation, and return the tree as data."""
-        questions, _ = self._questions(observation, action_masks, self._predict_generator)
-        if len(questions) != 1:
-            raise ValueError(f"search() takes one observation, not {len(questions)}.")
-        if self.mdp is not None and self.mdp.is_final(state := questions[0].position[0]):
-            raise ValueError(f"State {state} is finished: nobody acts from it.")
-        [result] = self._search_each(questions)
+        states, _ = self._states_of(observation)
+        if len(states) != 1:
+            raise ValueError(f"search() takes one observation, not {len(states)}.")
+        if self.mdp is not None and self.mdp.is_final(states[0]):
+            raise ValueError(f"State {states[0]} is finished: nobody acts from it.")
+        [result] = self.search_each(self.queries_for(states, action_masks, self._predict_generator))
         return result
 
     def predict(
@@ -119,30 +124,119 @@ class SearchAgent(SteppingAgent):
         episode_start: Any = None,
         deterministic: bool = False,
         action_masks: ArrayLike | None = None,
-    ) -> tuple[NDArray[np.int64], Any]:
+    ) -> tuple[Any, Any]:
         """The move that a search finds. If deterministic, it depends only on the seed and the position."""
-        generator = None if deterministic else self._predict_generator
-        questions, is_batch = self._questions(observation, action_masks, generator)
-        actions = [result.action for result in self._search_each(questions)]
-        return np.array(actions if is_batch else actions[0], np.int64), state
+        states, is_batch = self._states_of(observation)
+        actions = self._actions_in(states, action_masks, None if deterministic else self._predict_generator)
+        return (actions if is_batch else actions[0]) + self.action_space.start, state
+
+    def search_state(
+        self, state: Any, action_masks: ArrayLike | None = None, subtree: SearchResult | None = None
+    ) -> SearchResult:
+        """A deterministic search from one of the game's own states.
+
+        :param subtree: What an earlier search found below this state: `found.child(move).child(reply)`. The
+            new search adds its simulations to those.
+        """
+        self._check_settings()
+        if self.rules is None:
+            raise TypeError("search_state() takes a state of a game. Elsewhere, call search().")
+        self.rules.check_playable(state)
+        [query] = self.queries_for([state], action_masks, None)
+        kept = subtree.subtree if subtree and not self.rules.has_chance else None
+        [result] = self.search_each([query._replace(subtree=kept)])
+        return result
+
+    def predict_state(self, state: Any, action_masks: ArrayLike | None = None) -> int:
+        """The move of a deterministic `predict`, from one of the game's own states."""
+        return self.search_state(state, action_masks).action
 
     def action_probabilities(
         self, observation: Any, action_masks: ArrayLike | None = None
     ) -> NDArray[np.float64]:
         """1 for the move of a deterministic `predict`."""
         actions, _ = self.predict(observation, deterministic=True, action_masks=action_masks)
-        return np.asarray(actions[..., None] == np.arange(self.action_space.n), np.float64)
+        indices = np.asarray(actions - self.action_space.start)
+        return np.asarray(indices[..., None] == np.arange(self.action_space.n), np.float64)
 
     def q_values(self, observation: Any) -> NDArray[np.float64]:
         """The values that a deterministic search finds."""
-        questions, is_batch = self._questions(observation, None, None)
-        values = [result.values for result in self._search_each(questions)]
+        states, is_batch = self._states_of(observation)
+        values = [result.values for result in self.search_each(self.queries_for(states, None, None))]
         return np.array(values if is_batch else values[0])
+
+    def begin_episodes(self) -> None:
+        """A search carries nothing from one step to the next."""
+
+    def act(self, observations: Any, legal: Masks) -> NDArray[np.int64]:
+        states, _ = self._states_of(observations)
+        actions = self._actions_in(states, legal, self._generator)
+        self.learn_from(states, actions.tolist())
+        return np.asarray(actions + self.action_space.start)
+
+    def observe(self, transition: Transition) -> None:
+        if transition.dones.any():
+            self._end_rollout()
+
+    def learn_from(self, states: Sequence[Any], actions: Sequence[int]) -> None:
+        """In `learn`, the search has chosen these moves."""
+
+    @property
+    def problem(self) -> Any:
+        """What it plans on."""
+        if self._problem_at_gamma is None or self._problem_at_gamma[0] != self.gamma:
+            self._problem_at_gamma = self.gamma, self._new_problem()
+        return self._problem_at_gamma[1]
+
+    @property
+    def generator(self) -> np.random.Generator:
+        """What `learn` draws from."""
+        return self._generator
+
+    def current_learning_rate(self, progress_remaining: float | None = None) -> float:
+        rate = self.learning_rate
+        if callable(rate):
+            rate = rate(
+                self.learning_rate_progress_remaining if progress_remaining is None else progress_remaining
+            )
+        return number("learning_rate", rate, 0)
+
+    def moves_in(self, games: Iterable[Sequence[int]]) -> list[tuple[Any, int]]:
+        """For lists of both players' actions, each state with the action taken there."""
+        if self.rules is None:
+            raise TypeError("imitate() takes the moves of a game. On a task, call learn().")
+        self._check_settings()
+        moves = [
+            move
+            for game in self.rules.read_games(games)
+            for move in game
+            if self.rules.mover(move[0]) != CHANCE
+        ]
+        if not moves:
+            raise ValueError("imitate() got no moves to learn from.")
+        return moves
+
+    def queries_for(
+        self, states: Sequence[Any], action_masks: ArrayLike | None, generator: np.random.Generator | None
+    ) -> list[Query]:
+        """With no generator, each search's random numbers depend only on the seed and its state."""
+        problem = self.problem
+        legal = problem.masks_of(states)
+        if action_masks is not None:
+            legal = legal & as_masks(action_masks, legal.shape)
+        if not legal.any(axis=1).all():
+            raise ValueError("No action is legal here, by the rules and the action mask together.")
+        seeds = [
+            int(generator.random() * 2**53)
+            if generator
+            else hash((self._fixed_seed, problem.seed_of(state))) % 2**64
+            for state in states
+        ]
+        return list(map(Query, states, legal, np.array(seeds, np.uint64)[:, None] * _TWO_WORDS))
 
     def set_env(self, env: GymEnv, force_reset: bool = True) -> None:
         super().set_env(env, force_reset)
-        assert self.env is not None
-        self._read_rules(self.env)
+        self.notice_new_task()
 
     def notice_new_task(self) -> None:
         self._read_rules(self._require_env())
@@ -155,47 +249,61 @@ class SearchAgent(SteppingAgent):
         if seed is not None and self.env is not None:
             self.env.seed(seed)
 
-    @abstractmethod
-    def _search_each(self, questions: list[Question]) -> Iterator[SearchResult]:
-        """One at a time, since each result keeps its tree alive."""
-
-    def _questions(
-        self, observation: Any, action_masks: ArrayLike | None, generator: np.random.Generator | None
-    ) -> tuple[list[Question], bool]:
+    def _states_of(self, observation: Any) -> tuple[list[Any], bool]:
         self._check_settings()
-        positions, is_batch = self._positions_of(observation)
-        legal = self._legal_in(positions)
-        if action_masks is not None:
-            legal = legal & as_masks(action_masks, legal.shape)
-        if not legal.any(axis=1).all():
-            raise ValueError("No action is legal here, by the rules and the action mask together.")
-        seeds = [
-            int(generator.random() * 2**53) if generator else hash((self._fixed_seed, *position)) % 2**64
-            for position in positions
-        ]
-        states = np.array(seeds, np.uint64)[:, None] * np.array([1, 0x9E3779B97F4A7C15], np.uint64)
-        return list(map(Question, positions, legal, states)), is_batch
+        return self.problem.states_of(observation)  # type: ignore[no-any-return]
 
-    def _positions_of(self, observation: Any) -> tuple[list[Position], bool]:
-        if self.game is None:
-            states = Rows(self.observation_space).of(observation)
-            return [(state, 0) for state in states.ravel().tolist()], states.ndim > 0
-        check_not_reset_pair(observation)
-        positions, is_batch = positions_of(self.game, observation)
-        for position in positions:
-            check_playable(self.game, position)
-        return positions, is_batch
+    def _actions_in(
+        self, states: Sequence[Any], action_masks: ArrayLike | None, generator: np.random.Generator | None
+    ) -> NDArray[np.int64]:
+        results = self.search_each(self.queries_for(states, action_masks, generator))
+        return np.array([result.action for result in results], np.int64)
 
-    def _legal_in(self, positions: list[Position]) -> NDArray[np.bool_]:
-        if self.mdp is not None:
-            return self.mdp.legal[[state for state, _ in positions]]
-        return as_mask(self._game, [self._game.legal_moves(*position) for position in positions])
+    @contextmanager
+    def _driving(self, budget: Budget, scheduler: CallbackScheduler, afresh: bool) -> Iterator[Driver]:
+        self._end_rollout = scheduler.end_rollout
+        try:
+            with EnvironmentLoop(self, budget, scheduler).running(afresh) as loop:
+                yield loop
+        finally:
+            del self._end_rollout
 
     def _read_rules(self, venv: VecEnv) -> None:
-        if game := game_of(venv):
-            self._game, self._game_name, self.mdp = game, game.key, None
-        else:
-            self._game_name, (self.mdp, self._time_limit) = None, task_of(venv)
+        rules, mdp, time_limit = self._model_of(venv)
+        self.rules, self.mdp, self._time_limit = rules, mdp, time_limit
+        self._game_name, self._problem_at_gamma = rules and rules.key, None  # type: ignore[assignment]
+        if hasattr(self, "policy") and rules is None and mdp is None:
+            self._problem_at_gamma = self.gamma, self._new_problem()  # It must see the steps from now on.
+
+    @classmethod
+    def _model_of(cls, venv: VecEnv) -> tuple[Rules | None, FiniteMDP | None, int | None]:
+        """A game's rules, or a task's model and time limit, or else neither, for planning on copies."""
+        try:
+            if rules := rules_of(venv):
+                return rules, None, None
+            mdp, time_limit = find_task(venv)
+        except UnknownTaskError as no_model:
+            if not cls.plans_on_copies:
+                raise _cannot_plan(
+                    f"{no_model}. It needs a game or a task's model; MCTS can do without"
+                ) from None
+            try:
+                check_copyable(venv)
+            except UnknownTaskError as no_copies:
+                raise _cannot_plan(f"it has no model, and {no_copies}") from None
+            return None, None, None
+        if not mdp.is_fully_observed:
+            raise _cannot_plan("some of its states look alike")
+        return None, mdp, time_limit
+
+    def _new_problem(self) -> Problem:
+        if self.rules is not None:
+            needs_envs = self.env is not None and not self.rules.observation_fixes_state
+            envs = [env.unwrapped for env in inner_envs(self._require_env())] if needs_envs else []
+            return GameProblem(self.rules, envs, self.has_networks)
+        if self.mdp is not None:
+            return TaskProblem(self.mdp, self._time_limit, self.gamma)
+        return EnvironmentProblem(self.env, int(self.action_space.n), self.gamma)
 
     def _setup_model(self) -> None:
         self._check_settings()
@@ -206,12 +314,13 @@ class SearchAgent(SteppingAgent):
         self.policy = self.policy_class(self.observation_space, self.action_space)
 
     def _restore(self, parameters: dict[str, Any]) -> None:
-        if self._game_name is not None:
-            self._game = game_named(self._game_name)
-        task = TabularEnv(self.mdp) if self.game is None else GameEnv(self.game)  # type: ignore[arg-type]
-        check_spaces(self, task)
-        if self.mdp is not None and (self.game is not None or not self.mdp.is_fully_observed):
+        self.rules = None if self._game_name is None else rules_named(self._game_name)
+        if self.mdp is not None and (self.rules is not None or not self.mdp.is_fully_observed):
             raise ValueError("A search has either a game, or a model whose states all look different")
+        if self.rules is not None:
+            check_spaces(self, GameEnv(self.rules))
+        elif self.mdp is not None or not self.plans_on_copies:
+            check_spaces(self, TabularEnv(self.mdp))  # type: ignore[arg-type]
         self._build_policy()
         self.set_parameters(parameters)
 
@@ -223,26 +332,16 @@ class SearchAgent(SteppingAgent):
         number("gamma", self.gamma, 0, 1)
         if self.seconds is not None:
             number("seconds", self.seconds, 0)
+        if not callable(self.learning_rate):
+            number("learning_rate", self.learning_rate, 0)
 
-    @staticmethod
-    def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
-        check_environment(env)
-        try:
-            if game_of(env) is None and not task_of(env).mdp.is_fully_observed:
-                raise UnknownTaskError("some of its states look alike")
-        except UnknownTaskError as reason:
-            raise UnknownTaskError(
-                f"A search cannot plan on this environment, because {reason}. It needs one of our games or "
-                "tasks, your own Game or table, or Gymnasium's FrozenLake, CliffWalking or Taxi."
-            ) from None
-        return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+    @classmethod
+    def _wrap_env(cls, env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        venv = super()._wrap_env(as_env(env), verbose, monitor_wrapper)
+        venv = venv.venv if isinstance(venv, VecTransposeImage) else venv
+        cls._model_of(venv)
+        return venv
 
-    def _act(self, observations: Any, legal: Masks) -> NDArray[np.int64]:
-        questions, _ = self._questions(observations, legal, self._generator)
-        return np.array([result.action for result in self._search_each(questions)])
 
-    def _remember(self, transition: Transition) -> bool:
-        return bool(transition.stopped.any())
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_game"]
+def _cannot_plan(reason: str) -> UnknownTaskError:
+    return UnknownTaskError(f"This search cannot plan on this environment, because {reason}.")

@@ -1,39 +1,49 @@
+"""AlphaZero (Silver et al., 2017): one network guides a search, and learns from that search's own games.
+
+The search is AlphaGo's, with no rollouts, a node at the first visit, and noise at the root.
+"""
+
 import inspect
 import math
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 from stable_baselines3.common.type_aliases import GymEnv
 from torch import Tensor
 
-from rlnotes_agents.common.budget import Budget
-from rlnotes_agents.common.memory import check_memory
-from rlnotes_agents.common.policies.distributions import log_softmax
-from rlnotes_agents.search.examples import Batch, Examples
-from rlnotes_agents.search.games_in_play import GamesInPlay, example_type
-from rlnotes_agents.search.learner import Learner
-from rlnotes_agents.search.long_run import RUN, LongRun
-from rlnotes_agents.search.network_agent import MOST_ROWS, NetworkAgent, PlayRound
-from rlnotes_agents.search.networks import Network, fingerprint_of
-from rlnotes_agents.search.policy_targets import POLICY_TARGETS
-from rlnotes_agents.search.puct import Guidance
-from rlnotes_agents.search.self_play import SelfPlay
-from rlnotes_agents.search.workers import workers
+from rlnotes_agents.common.checkpoint.archive import File
+from rlnotes_agents.common.policies.distributions import masked_logits
+from rlnotes_agents.common.policies.greedy import sample
+from rlnotes_agents.search.alphago import EDGE, PUCTSettings, finish_simulation, select
+from rlnotes_agents.search.engine import long_run
+from rlnotes_agents.search.engine.batched_search import BatchedSearch, SearchSteps, Stopping
+from rlnotes_agents.search.engine.evaluator import Evaluator
+from rlnotes_agents.search.engine.network_agent import MOST_ROWS, NetworkAgent, usual_length
+from rlnotes_agents.search.engine.networks import Network, fingerprint_of
+from rlnotes_agents.search.engine.replay_buffer import ExampleBatch, ExampleBuffer, example_type
+from rlnotes_agents.search.engine.rollout_policy import rollout_policy_with
+from rlnotes_agents.search.engine.self_play import Round, SelfPlayGames, joined
+from rlnotes_agents.search.engine.self_play_driver import Rounds, SelfPlayRun
+from rlnotes_agents.search.engine.tree import PROVEN_DRAW, room_for
 from rlnotes_envs.checks import number, one_of, whole_number
+from rlnotes_envs.games.bitsets import BitsetRules
 
+Array = NDArray[Any]
+# Dirichlet's α times the number of legal moves: about 10 in AlphaZero's chess, shogi and Go.
+NOISE_CONCENTRATION = 10.0
+# In the "values" target, a lead of 0.05 in value multiplies a move's odds by e.
+SHARPNESS = 20.0
 # Early games are poor, so only the latest examples are learned from.
 SHARE_IN_USE, FEWEST_IN_USE = 0.25, 50_000
-MOST_TRAINING_SIMULATIONS = 100_000
+GAMES_PER_GROUP, MOST_TRAINING_SIMULATIONS = 256, 100_000
 
 
 class AlphaZero(NetworkAgent):
     """One network gives the search its priors and values, and learns both from the search's own games
     (Silver et al., 2017).
-
-    The search is AlphaGo's, with λ = 0, a node at the first visit, and noise at the root.
 
     :param training_simulations: For each move of self-play.
     :param n_games: How many games are played side by side. A short run plays fewer.
@@ -46,6 +56,7 @@ class AlphaZero(NetworkAgent):
     """
 
     usual_width = 192
+    saved_attributes = ()
 
     def __init__(
         self,
@@ -54,38 +65,109 @@ class AlphaZero(NetworkAgent):
         *,
         exploration: float = 1.5,
         solve: bool = True,
-        leaf_batch: int = 1,
-        training_simulations: int = 32,
-        n_games: int = 768,
+        leaf_batch: int | None = None,
+        training_simulations: int | None = None,
+        n_games: int | None = None,
         root_noise: float = 0.25,
         untried_penalty: float | None = 0.1,
         policy_target: str = "values",
-        trace_decay: float = 0.8,
-        reuse: float = 6,
+        trace_decay: float | None = None,
+        reuse: float | None = None,
         buffer_size: int = 2_000_000,
         **kwargs: Any,
     ) -> None:
-        self.training_simulations, self.n_games, self.root_noise = training_simulations, n_games, root_noise
-        self.untried_penalty, self.policy_target, self.trace_decay = (
-            untried_penalty,
-            policy_target,
-            trace_decay,
-        )
-        self.reuse, self.buffer_size = reuse, buffer_size
-        self._examples: Examples | None = None
-        self._games: list[GamesInPlay] = []
-        self._updates_due = 0.0
-        self._long_run: LongRun | None = None
+        self.training_simulations: Any = training_simulations
+        self.n_games: Any = n_games
+        self.trace_decay: Any = trace_decay
+        self.reuse: Any = reuse
+        self.root_noise, self.untried_penalty = root_noise, untried_penalty
+        self.policy_target, self.buffer_size = policy_target, buffer_size
+        self._groups: list[SelfPlayGames] = []
+        self._updates_due, self._save_if_due = 0.0, long_run.never
         super().__init__(policy, env, exploration=exploration, solve=solve, leaf_batch=leaf_batch, **kwargs)
 
+    def training_rounds(self, run: SelfPlayRun) -> Rounds:
+        """In each round a copy of the network moves in every game, while the network itself learns."""
+        groups, player = self._groups_for(run), self.policy.network.quick_copy()
+        while True:
+            self._save_if_due()
+            player.load_state_dict(self.policy.network.layers.state_dict())
+            training, moves, n_moves = run.workers.submit(self.train), [], run.moves_wanted
+            for games, search in groups:
+                if n_moves > 0:
+                    moves.append(
+                        run.workers.submit(self.self_play, games, search, Evaluator(player), n_moves)
+                    )
+                n_moves -= len(games)
+            played, finished = joined([each.result() for each in moves])
+            training.result()
+            for game in finished:
+                game["value"] = value_targets(game, self.trace_decay)
+                self.replay_buffer.add(game)
+                self._updates_due += self.reuse * len(game) / self.batch_size
+            yield played
+
+    def self_play(
+        self, games: SelfPlayGames, search: BatchedSearch, network: Evaluator, n_moves: int
+    ) -> Round:
+        """Search each game's position, draw a move from the improved policy π, and record π and its value."""
+        games.begin(self.opening_moves)
+        _, legal = games.inputs_and_masks()
+        search.begin(network, legal)
+        priors = search.root_edges(legal)["prior"]
+        priors /= priors.sum(axis=1, keepdims=True)
+        search.set_root_priors(legal, with_noise(priors, legal, self.root_noise, games.generator))
+        search.simulate(network, Stopping(int(self.training_simulations), bool(self.solve), False))
+
+        edges = search.root_edges(legal)
+        values = completed_values(edges, priors, search.root_values())
+        policies = policy_targets(self.policy_target, edges, priors, values)
+        actions = sample(policies, games.generator)[:n_moves]
+        moved = games.play(actions, policies[:n_moves], (policies * values).sum(axis=1)[:n_moves])
+        search.set_root_priors(legal, priors)
+        search.keep_subtrees(np.where(moved.played["ended"], -1, actions), int(self.training_simulations))
+        return moved
+
+    def train(self) -> None:
+        """The gradient steps that are due. Games end in waves, so the work is spread over the rounds."""
+        network, batcher = self.policy.network, self.batcher()
+        share = math.ceil(1.25 * self.reuse * sum(map(len, self._groups)) / self.batch_size)
+        for _ in range(min(int(self._updates_due), share)):
+            batch = batcher(self.replay_buffer.sample(self.batch_size, self._n_in_use, self.generator))
+            self.gradient_step(
+                network,
+                self.losses(network.training_forward(batch.inputs), batch),
+                self.current_learning_rate(),
+            )
+            self._updates_due -= 1
+
     @staticmethod
-    def losses(outputs: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """The policy learns the search's choices, and the value the result."""
-        log_probabilities, values = log_softmax(outputs[:, :-1], batch.legal), outputs[:, -1].tanh()
-        return {
+    def losses(outputs: Tensor, batch: ExampleBatch) -> dict[str, Tensor]:
+        """(z − v)² − πᵀ·log p, and the squared error on the game's own target. The optimiser adds c·‖θ‖²."""
+        n_actions = batch.legal.shape[1]
+        logits, values, auxiliary = (
+            outputs[:, :n_actions],
+            outputs[:, n_actions].tanh(),
+            outputs[:, n_actions + 1 :].tanh(),
+        )
+        log_probabilities = masked_logits(logits, batch.legal).log_softmax(dim=1)
+        losses = {
+            "value_loss": (batch.values - values).square().mean(),
             "policy_loss": -(batch.policies * log_probabilities).sum(dim=1).mean(),
-            "value_loss": (values - batch.values).square().mean(),
         }
+        if auxiliary.numel():
+            losses["auxiliary_loss"] = (batch.auxiliary - auxiliary).square().mean()
+        return losses
+
+    def search_steps(self) -> SearchSteps:
+        settings = PUCTSettings(
+            *(float(self.exploration), bool(self.solve), float(self.virtual_loss), self.problem.horizon),
+            untried_penalty=math.nan if self.untried_penalty is None else float(self.untried_penalty),
+        )
+        return SearchSteps(EDGE, select, finish_simulation, settings, rollout_policy_with(np.zeros(0), 0))
+
+    def search_network(self) -> Network:
+        return self.policy.network  # type: ignore[no-any-return]
 
     def learn(
         self,
@@ -102,80 +184,127 @@ class AlphaZero(NetworkAgent):
         if checkpoint is None:
             return super().learn(*args, **kwargs)
         given = inspect.signature(super().learn).bind(*args, **kwargs).arguments
-        run = LongRun(self, checkpoint, checkpoint_seconds)
+        run = long_run.LongRun(self, checkpoint, checkpoint_seconds, self._new_weights)
         with run.going_on(given.pop("unknown", {}) | given) as arguments:
-            return super().learn(**arguments)
+            self._save_if_due = run.save_if_due
+            try:
+                return super().learn(**arguments)
+            finally:
+                self._save_if_due = long_run.never
 
-    @contextmanager
-    def _training(self, budget: Budget) -> Iterator[PlayRound]:
-        network, examples = self._search_network(), self._examples_in_use()
-        learner, self_play = Learner(self, network, self.losses), SelfPlay(self, budget)
+    def save_replay_buffer(self, path: File) -> None:
+        """Write the examples that it now learns from, which `save` leaves out."""
+        long_run.write_examples(path, self.examples_in_use())
 
-        def train() -> None:
-            while self._updates_due >= 1:
-                drawn = examples.sample(self.batch_size, self._n_in_use, self._generator)
-                learner.step(drawn, self._current_progress_remaining)
-                self._updates_due -= 1
+    def load_replay_buffer(self, path: File) -> None:
+        """Take the examples from a file of `save_replay_buffer`, or from a long run's checkpoint."""
+        examples = long_run.read_examples(path, self)
+        self.replay_buffer = ExampleBuffer(examples.dtype, self.buffer_size)
+        self.replay_buffer.add(examples)
+        self._groups, self._updates_due = [], 0.0
 
-        def play_round(n_moves: int) -> NDArray[Any]:
-            """A copy of the network makes a move in each game, while the network itself learns."""
-            if self._long_run:
-                self._long_run.save_if_due()
-            self_play.copy_weights(network)
-            training = pool.submit(train)
-            played, finished = self_play.play(pool, n_moves)
-            training.result()
-            examples.add(finished)
-            self._updates_due += self.reuse * len(finished) / self.batch_size
-            return played
-
-        with workers() as pool:
-            yield play_round
+    def examples_in_use(self) -> Array:
+        return self.replay_buffer.latest(self._n_in_use)
 
     @property
     def _n_in_use(self) -> int:
         return max(int(SHARE_IN_USE * self.num_timesteps), FEWEST_IN_USE)
 
-    def _examples_in_use(self) -> Examples:
-        kind = example_type(self._game.n_actions)
-        if self._examples is None:
-            check_memory("The examples", self.buffer_size * kind.itemsize, "Lower buffer_size.")
-            self._examples, self._updates_due = Examples(kind, self.buffer_size), 0.0
-        return self._examples
+    def _groups_for(self, run: SelfPlayRun) -> list[tuple[SelfPlayGames, BatchedSearch]]:
+        """Each group of games has its own trees and generator, so the number of cores changes nothing."""
+        n_games, largest = (
+            min(int(self.n_games), run.most_games),
+            GAMES_PER_GROUP // (1 if self.has_plain_layers else 4),
+        )
+        sizes = [len(part) for part in np.array_split(range(n_games), math.ceil(n_games / largest))]
+        if [(size, self.compiled) for size in sizes] != [
+            (len(games), games.compiled) for games in self._groups
+        ]:
+            generators = map(np.random.default_rng, self.generator.integers(2**63, size=len(sizes)))
+            self._groups = [
+                SelfPlayGames(self.problem, *each, self.compiled)
+                for each in zip(sizes, generators, strict=True)
+            ]
+        steps, count = self.search_steps(), int(self.training_simulations)
+        room = room_for(2 * count + 1, self.rules.n_actions, steps.edge, self.max_megabytes / sizes[0])
+        return [
+            (
+                games,
+                BatchedSearch(
+                    self.problem, steps, games.slots, 1, room, len(games) * count, self.compiled, self.verbose
+                ),
+            )
+            for games in self._groups
+        ]
 
-    def _guidance(self) -> Guidance:
-        penalty = math.nan if self.untried_penalty is None else float(self.untried_penalty)
-        return super()._guidance()._replace(untried_penalty=penalty)
-
-    def _search_network(self) -> Network:
-        return self.policy.network  # type: ignore[no-any-return]
+    def _fit_defaults_to_the_game(self) -> None:
+        super()._fit_defaults_to_the_game()
+        # A position costs a convolutional network ten times as much, so it gets fewer of them.
+        usual = (32, 768, 6) if self.has_plain_layers else (16, 256, 4)
+        for name, value in zip(("training_simulations", "n_games", "reuse"), usual, strict=True):
+            setattr(self, name, value if getattr(self, name) is None else getattr(self, name))
+        if self.trace_decay is None:  # The result must reach back through the whole game.
+            is_short = isinstance(self.rules, BitsetRules)
+            self.trace_decay = (
+                0.8 if is_short else round(min(max(1 - 4 / usual_length(self.rules), 0.8), 0.98), 2)
+            )
 
     def _build_networks(self) -> None:
-        self.policy.network = self._new_network(self._game.n_actions + 1)
+        self.policy.network = self._new_network(
+            True, True, has_auxiliary=self.rules.auxiliary_target is not None
+        )
         self._new_weights = fingerprint_of(self.policy)
+        self.replay_buffer = ExampleBuffer(example_type(self.problem), self.buffer_size)
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        whole_number("training_simulations", self.training_simulations, 1, MOST_TRAINING_SIMULATIONS)
-        whole_number("n_games", self.n_games, 1, MOST_ROWS)
+        for name, check, low, high in (
+            ("training_simulations", whole_number, 1, MOST_TRAINING_SIMULATIONS),
+            ("n_games", whole_number, 1, MOST_ROWS),
+            ("untried_penalty", number, 0, 2),
+            ("trace_decay", number, 0, 1),
+            ("reuse", number, 0, 1000),
+        ):
+            if getattr(self, name) is not None:
+                check(name, getattr(self, name), low, high)
         number("root_noise", self.root_noise, 0, 1)
-        if self.untried_penalty is not None:
-            number("untried_penalty", self.untried_penalty, 0, 2)
-        one_of("policy_target", self.policy_target, POLICY_TARGETS)
-        number("trace_decay", self.trace_decay, 0, 1)
-        number("reuse", self.reuse, 0, 1000)
+        one_of("policy_target", self.policy_target, ("values", "visits"))
         self.buffer_size = whole_number("buffer_size", self.buffer_size, 1)
 
-    def _attributes_to_save(self) -> dict[str, Any]:
-        """A run's examples stay in the run's own file."""
-        return {name: value for name, value in vars(self).items() if name != RUN or self._long_run}
 
-    def _excluded_save_params(self) -> list[str]:
-        return [
-            *super()._excluded_save_params(),
-            "_examples",
-            "_games",
-            "_updates_due",
-            "_long_run",
-            "_new_weights",
-        ]
+def with_noise(priors: Array, legal: Array, share: float, generator: np.random.Generator) -> Array:
+    """(1 − ε)·p + ε·η, with η ~ Dir(α) over the legal moves. These arrays have a row for each game."""
+    noise = generator.gamma(legal * (NOISE_CONCENTRATION / legal.sum(axis=1, keepdims=True)))
+    return np.asarray((1 - share) * priors + share * noise / noise.sum(axis=1, keepdims=True))
+
+
+def policy_targets(kind: str, edges: Array, priors: Array, values: Array) -> Array:
+    """π is the share of the "visits", or the prior tilted toward the "values" found (Danihelka et al., 2022).
+
+    The second improves on the prior even after a few simulations, when the visits still say little.
+    """
+    tiny = np.finfo(float).tiny
+    logits = (
+        np.log(edges["visits"] + tiny) if kind == "visits" else np.log(priors + tiny) + SHARPNESS * values
+    )
+    # Only the proven wins are left if there are any, and no proven loss while there is another move.
+    ranks = np.where(priors > 0, np.sign(edges["proof"]) * (edges["proof"] != PROVEN_DRAW), -2)
+    return softmax(np.where(ranks == ranks.max(axis=1, keepdims=True), logits, -np.inf), axis=1)
+
+
+def completed_values(edges: Array, priors: Array, network_values: Array) -> Array:
+    """Q for each move. One that was not tried gets a blend of the network's value and those of the others."""
+    is_tried, count = edges["visits"] > 0, edges["visits"].sum(axis=1)
+    weights = priors * is_tried
+    of_tried = (weights * edges["value"]).sum(axis=1) / weights.sum(axis=1)
+    blend = (network_values + count * of_tried) / (1 + count)
+    return np.where(is_tried, edges["value"], blend[:, None])
+
+
+def value_targets(game: Array, trace_decay: float) -> list[float]:
+    """For each move of a game, the λ-return over the searches' values. At λ = 1 it is the result z."""
+    targets, later = [], 0.0
+    for value, reward, discount in game[["value", "reward", "discount"]][::-1].tolist():
+        later = (1 - trace_decay) * value + trace_decay * (reward + discount * later)
+        targets.append(later)
+    return targets[::-1]

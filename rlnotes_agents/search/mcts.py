@@ -1,30 +1,122 @@
+"""Monte Carlo tree search (Sutton and Barto, 8.11), with the UCT rule (Kocsis and Szepesvári, 2006).
+
+Every value is from the view of the player who moves there. A step's discount turns the next state's value
+into the mover's: it is γ on a task, −1 when the other player is to move, and 0 at an end.
+"""
+
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 
-from rlnotes_agents.common.compiled.randomness import RandomState
-from rlnotes_agents.common.memory import check_memory
-from rlnotes_agents.common.vector_driver import Transition
-from rlnotes_agents.search.agent import Question, SearchAgent
-from rlnotes_agents.search.compiled_games import compiled_game
-from rlnotes_agents.search.results import SearchResult, likeliest_next_state, result_at
-from rlnotes_agents.search.rollouts import N_TACTICS, fit_rollouts, rollout_for, rollouts_with
-from rlnotes_agents.search.simulation import Settings, simulations_for
-from rlnotes_agents.search.slices import deadline_after, in_slices
-from rlnotes_agents.search.spaces import Space, game_space, task_model, task_space
-from rlnotes_agents.search.tree import MOST_SIMULATIONS, NO_NODE, ROOT, bytes_per_node, new_tree, nodes_within
-from rlnotes_agents.search.uct import uct
+from rlnotes_agents.common.compiled.randomness import RandomState, as_uniform, random_bits
+from rlnotes_agents.search.agent import SearchAgent
+from rlnotes_agents.search.engine.results import Query, SearchResult, result_at
+from rlnotes_agents.search.engine.rollout_policy import N_TACTICS, RolloutPolicy, fit_rollout_policy
+from rlnotes_agents.search.engine.sequential_search import grow_tree
+from rlnotes_agents.search.engine.simulator import Simulator
+from rlnotes_agents.search.engine.tree import (
+    MOST_SIMULATIONS,
+    NO_NODE,
+    ROOT,
+    Tree,
+    edge_type,
+    is_worth_a_visit,
+)
 from rlnotes_envs.checks import flag, number, one_of, whole_number
-from rlnotes_envs.games.positions import Position, read_games
 
-GAME_SIMULATIONS, TASK_SIMULATIONS = 10_000, 3000
-LONGEST_WALK = 10_000
-NEGLIGIBLE_DISCOUNT = 0.001
+# An edge keeps its `visits` N(s, a) and its mean return, the `value` Q(s, a). Name any further fields here.
+EDGE = edge_type()
+
+
+class UCTSettings(NamedTuple):
+    exploration: float
+    is_game: bool
+    solve: bool
+    horizon: int
+
+
+def simulate(
+    tree: Tree,
+    simulator: Simulator,
+    policy: RolloutPolicy,
+    settings: UCTSettings,
+    rng: RandomState,
+    count: int,
+) -> int:
+    """Returns how many simulations it ran, which is fewer than `count` once the best move is certain."""
+    for done in range(count):
+        if settings.solve and tree.is_solved(True):
+            return done
+        simulator.load(0)
+        node = select(tree, simulator, settings)
+        expand(tree, simulator, node, rng)
+        value = 0.0 if tree.is_at_an_end() else rollout(simulator, policy, settings.horizon, rng)
+        backup(tree, value, settings)
+    return count
+
+
+def select(tree: Tree, simulator: Simulator, settings: UCTSettings) -> int:
+    """Walk down by the tree policy, to a node with an untried action. NO_NODE if the walk leaves the tree."""
+    node = tree.begin_path()
+    while node != NO_NODE and tree.is_fully_expanded(node):
+        node = tree.follow(simulator, node, uct(tree, node, settings))
+    return node
+
+
+def uct(tree: Tree, node: int, settings: UCTSettings) -> int:
+    """Which of the node's edges has the largest Q + c·√(ln N / n)."""
+    c, growth = settings.exploration, math.log(tree.nodes[node].visits)
+    if not settings.is_game:
+        # Returns may be of any size. They also rise as the search goes on, and with ln N an action that once
+        # looked bad would hardly be tried again.
+        c, growth = c * tree.value_scale(), math.sqrt(tree.nodes[node].visits)
+    best, best_score = 0, -math.inf
+    for index, edge in enumerate(tree.edges_of(node)):
+        score = edge.value + c * math.sqrt(growth / edge.visits) if is_worth_a_visit(edge) else -math.inf
+        best, best_score = index if score > best_score else best, max(score, best_score)
+    return best
+
+
+def expand(tree: Tree, simulator: Simulator, node: int, rng: RandomState) -> None:
+    """Try an untried action, and give the state that it leads to a node."""
+    if node != NO_NODE:
+        tree.follow(simulator, node, tree.untried_edge(node, rng))
+    tree.add_leaf(simulator)
+
+
+def rollout(simulator: Simulator, policy: RolloutPolicy, horizon: int, rng: RandomState) -> float:
+    """Play on to the end by the rollout policy. Returns the return."""
+    total, weight = 0.0, 1.0
+    for _ in range(horizon):
+        reward, discount, _ = simulator.step(rollout_action(simulator, policy, rng))
+        total += weight * reward
+        weight *= discount
+        if discount == 0:
+            break
+    return total
+
+
+def rollout_action(simulator: Simulator, policy: RolloutPolicy, rng: RandomState) -> int:
+    """Uniform among the legal actions, until a policy has been learned."""
+    uniform = as_uniform(random_bits(rng))
+    return policy.draw_action(simulator, uniform) if policy.is_learned else simulator.random_action(uniform)
+
+
+def backup(tree: Tree, leaf_value: float, settings: UCTSettings) -> None:
+    """Each edge of the path averages in the return that followed it. `follow` has counted its visit."""
+    if settings.solve:
+        tree.back_up_proof()
+    value = leaf_value
+    for step in tree.path()[::-1]:
+        value = step.reward + step.discount * value
+        edge = tree.edges[step.edge]
+        edge.value += (value - edge.value) / edge.visits
+    tree.note_returns(leaf_value, value)
 
 
 class MCTS(SearchAgent):
@@ -32,14 +124,17 @@ class MCTS(SearchAgent):
 
     It works untrained, with uniform rollouts. `learn` fits the rollouts to the search's own moves.
 
-    :param n_simulations: For each move. By default 10,000 in a game and 3,000 on a task, unless `seconds`
-        is given.
-    :param exploration: UCT's c, for values from −1 to 1. On a task it is scaled to the values found.
-    :param solve: In a game, back up proven wins, draws and losses as such.
+    :param n_simulations: For each move. By default 10,000 in a game, 1,000 in another library's game, 3,000
+        on a task and 100 on copies of an environment, unless `seconds` is given.
+    :param exploration: UCT's c, for values from −1 to 1. Outside games it is scaled to the values found.
+    :param solve: In a game of no chance, back up proven wins, draws and losses as such.
     :param choose_by: Play the move with the most "visits", or the best "value". By default the first in
-        a game, and the second on a task, where near ties leave the visits to chance.
+        a game, and the second elsewhere, where near ties leave the visits to chance.
     :param max_megabytes: At this size the tree stops growing, and the simulations go on.
     """
+
+    plans_on_copies = True
+    saved_attributes = ()
 
     def __init__(
         self,
@@ -58,97 +153,51 @@ class MCTS(SearchAgent):
         self.choose_by, self.max_megabytes = choose_by, max_megabytes
         super().__init__(policy, env, learning_rate=learning_rate, **kwargs)
 
-    def _search_each(self, questions: list[Question]) -> Iterator[SearchResult]:
-        return (self._search(*question) for question in questions)
-
-    def _search(
-        self, position: Position, legal: NDArray[np.bool_], random_state: RandomState
-    ) -> SearchResult:
-        space, mdp = self._space(), self.mdp
-        usual = (
-            MOST_SIMULATIONS if self.seconds is not None else TASK_SIMULATIONS if mdp else GAME_SIMULATIONS
+    def search_each(self, queries: list[Query]) -> Iterator[SearchResult]:
+        problem, is_game = self.problem, self.rules is not None
+        solve = bool(self.solve) and self.rules is not None and not self.rules.has_chance
+        settings = UCTSettings(float(self.exploration), is_game, solve, problem.horizon)
+        count = int(
+            self.n_simulations or (problem.usual_simulations if self.seconds is None else MOST_SIMULATIONS)
         )
-        count = int(self.n_simulations or usual)
-        room = nodes_within(self.max_megabytes, space.n_actions)
-        # One more than can be used, so that only the memory limit makes a tree full.
-        n_nodes = min(count + 2, mdp.n_states + 1 if mdp else room, room)
-        check_memory("The tree", n_nodes * bytes_per_node(space.n_actions), "Lower max_megabytes.")
-        tree = new_tree(position, np.flatnonzero(legal), n_nodes, space.n_actions, self._horizon())
-        model: Any = task_model(mdp, position[0]) if mdp else ()
-        settings = Settings(float(self.exploration), self._discount, bool(self.solve) and not mdp)
-        arguments = (
-            tree,
-            model,
-            settings,
-            rollouts_with(self.rollout_weights, space.n_actions),
-            random_state,
-        )
-
-        run = simulations_for(space, uct, rollout_for(space))
-        if self.seconds is not None:
-            run(*arguments, 0)  # Compiling is no part of the time to think.
-        in_slices(lambda size: run(*arguments, size), count, deadline_after(self.seconds))
-
-        def node_after(node: Any, edge: Any) -> int:
-            if mdp is None:
-                return int(edge.child)
-            state = likeliest_next_state(mdp, node.first, edge.action)
-            return NO_NODE if state is None else int(model.node_of_state[state])
-
-        by_value = self.choose_by == "value" if self.choose_by else mdp is not None
-        result = result_at(tree, ROOT, space.n_actions, by_value, node_after)
-        assert result is not None
-        return result
+        by_value = self.choose_by == "value" if self.choose_by else not is_game
+        for query in queries:
+            tree = grow_tree(
+                self, query, simulate, EDGE, settings, self.rollout_weights, count, self.max_megabytes
+            )
+            yield result_at(tree, ROOT, problem.n_actions, by_value)
 
     @property
     def rollout_weights(self) -> NDArray[np.float64]:
         """For a winning move, for a block, and then for each action (on a task, in each state)."""
         return self.policy.get_buffer("rollout_weights").numpy()
 
+    def learn_from(self, states: Sequence[Any], actions: Sequence[int]) -> None:
+        """Fit the rollout policy to these moves. An environment's states have no features to fit."""
+        if self.rules is None and self.mdp is None:
+            return
+        slots, rate = self.problem.new_slots(states), self.current_learning_rate()
+        simulator = self.problem.simulator(slots, self.compiled, np.zeros(2, np.uint64))
+        likelihood = fit_rollout_policy(
+            self.rollout_weights, simulator, self.problem.n_actions, actions, rate
+        )
+        self.logger.record_mean("train/rollout_likelihood", likelihood)
+        self.n_updates += len(actions)
+
     def imitate(self, games: Iterable[Sequence[int]], epochs: int = 1) -> Self:
         """Fit the rollout policy to whole games, each a list of both players' actions."""
-        if self.game is None:
-            raise TypeError("imitate() takes the moves of a game. On a task, call learn().")
-        self._check_settings()
-        examples = [
-            (position, action) for moves in read_games(self.game, games) for position, action in moves
-        ]
+        moves = self.moves_in(games)
         for _ in range(whole_number("epochs", epochs, 1)):
-            self._imitate([examples[index] for index in self._generator.permutation(len(examples))])
+            states, actions = zip(
+                *(moves[index] for index in self.generator.permutation(len(moves))), strict=True
+            )
+            self.learn_from(states, actions)
         return self
-
-    def _remember(self, transition: Transition) -> bool:
-        positions, _ = self._positions_of(transition.observations)
-        self._imitate(list(zip(positions, transition.actions.tolist(), strict=True)))
-        return super()._remember(transition)
-
-    def _imitate(self, examples: Sequence[tuple[Position, int]]) -> None:
-        rate = self.learning_rate
-        rate = number("learning_rate", rate(self._current_progress_remaining) if callable(rate) else rate, 0)
-        model = task_model(self.mdp, 0) if self.mdp else ()
-        for likelihood in fit_rollouts(self._space(), model, self.rollout_weights, examples, rate):
-            self.logger.record_mean("train/rollout_likelihood", likelihood)
-        self._n_updates += len(examples)
-
-    def _space(self) -> Space:
-        if self.mdp is not None:
-            return task_space(self.mdp.n_actions)
-        return game_space(compiled_game(self._game))
-
-    def _horizon(self) -> int:
-        if self.mdp is None:
-            return self._game.longest_game
-        fading = (
-            math.log(NEGLIGIBLE_DISCOUNT) / math.log(max(self.gamma, 1e-9)) if self.gamma < 1 else math.inf
-        )
-        return math.ceil(min(fading, self._time_limit or 1000, LONGEST_WALK))
 
     def _build_policy(self) -> None:
         super()._build_policy()
-        n_choices = self.mdp.legal.size if self.mdp else self._game.n_actions
-        self.policy.register_buffer(
-            "rollout_weights", torch.zeros(N_TACTICS + n_choices, dtype=torch.float64)
-        )
+        weights = torch.zeros(N_TACTICS + self.problem.n_rollout_weights, dtype=torch.float64)
+        self.policy.register_buffer("rollout_weights", weights)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -159,5 +208,3 @@ class MCTS(SearchAgent):
         flag("solve", self.solve)
         if self.choose_by is not None:
             one_of("choose_by", self.choose_by, ("visits", "value"))
-        if not callable(self.learning_rate):
-            number("learning_rate", self.learning_rate, 0)

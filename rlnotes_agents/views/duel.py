@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rlnotes_agents.search import SearchResult
 from rlnotes_agents.search.agent import SearchAgent
 from rlnotes_agents.search.mcts import MCTS
-from rlnotes_agents.search.results import SearchResult
 from rlnotes_agents.views import reading
 from rlnotes_envs.games import DRAW, ONGOING, WIN, Game
 from rlnotes_envs.games.game_env import GameEnv

@@ -13,7 +13,7 @@ from rlnotes_agents.common.envs.models import Env, first_env
 from rlnotes_agents.common.policies.predicting import check_spaces, environment_for
 from rlnotes_agents.common.tables.agent import QTableBase
 from rlnotes_agents.common.tables.rows import Rows, SparseRows
-from rlnotes_agents.search.results import SearchResult
+from rlnotes_agents.search import SearchResult
 from rlnotes_agents.views import reading
 from rlnotes_agents.views.tree_top import tree_top
 from rlnotes_envs import TabularEnv

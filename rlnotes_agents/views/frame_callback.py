@@ -12,7 +12,7 @@ from rlnotes_agents.common.callbacks import ScheduledCallback
 from rlnotes_agents.common.envs.models import Env, first_env
 from rlnotes_agents.common.envs.vec_env import first_of
 from rlnotes_agents.planning import Planner
-from rlnotes_agents.search.network_agent import NetworkAgent
+from rlnotes_agents.search import NetworkAgent
 from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.memory.traces import Traces
 from rlnotes_agents.views.equations import Equation, TableSnapshot, change_between, equation_of

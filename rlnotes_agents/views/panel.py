@@ -12,7 +12,7 @@ from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_agents.common.envs.vec_env import batched, first_of
 from rlnotes_agents.planning import Planner
 from rlnotes_agents.planning.value_iteration import ValueIteration
-from rlnotes_agents.search.network_agent import NetworkAgent
+from rlnotes_agents.search import NetworkAgent
 from rlnotes_agents.views import reading
 from rlnotes_agents.views.equations import Equation
 from rlnotes_agents.views.frame_callback import FrameCallback

@@ -15,7 +15,7 @@ from rlnotes_agents.common.exact.evaluation import NUMBERS_PER_BATCH
 from rlnotes_agents.common.policies.predicting import probabilities_of
 from rlnotes_agents.common.tables.arrows import map_of
 from rlnotes_agents.planning import optimal_values
-from rlnotes_agents.search.network_agent import NetworkAgent
+from rlnotes_agents.search import NetworkAgent
 from rlnotes_envs import FiniteMDP
 from rlnotes_envs.grid_env import GridEnv
 from rlnotes_envs.grid_model import Grid

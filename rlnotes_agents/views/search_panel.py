@@ -1,11 +1,12 @@
 """A search's numbers for each move, and the top of its tree."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import pygame
 
-from rlnotes_agents.search.results import SearchResult
+from rlnotes_agents.search import SearchResult
 from rlnotes_agents.views.duel import Opinion
 from rlnotes_agents.views.simulation_steps import BACK_UP, SELECT, Moment
 from rlnotes_agents.views.tree_top import Branch, tree_top
@@ -36,7 +37,12 @@ def draw_table(
         is_chosen = action == opinion.action
         if is_chosen:
             surface.fill(PANEL, row)
-        say(surface, str(action + 1), SMALL, center=(row.left + 22, row.centery + 1))
+        say(
+            surface,
+            getattr(opinion, "action_name", str)(action),
+            SMALL,
+            center=(row.left + 22, row.centery + 1),
+        )
         for place, ((name, numbers), text) in enumerate(zip(opinion.columns.items(), texts, strict=True)):
             left, length = row.left + MOVE_COLUMN + place * width + NUMBER_COLUMN, width - NUMBER_COLUMN - 8
             say(
@@ -56,7 +62,13 @@ def draw_table(
     return room.top + (len(rows) + 1) * ROW
 
 
-def draw_tree(surface: pygame.Surface, room: pygame.Rect, root: SearchResult, moment: Moment | None) -> None:
+def draw_tree(
+    surface: pygame.Surface,
+    room: pygame.Rect,
+    root: SearchResult,
+    moment: Moment | None,
+    action_name: Callable[[int], str] = str,
+) -> None:
     """Within a simulation, its line is marked, and the numbers change only as it is backed up."""
     caption = "Each box: a move, its visits, and its value for the player who makes it. Gold is proven."
     say(surface, caption, SMALL, FAINT, room.width, bottomleft=room.bottomleft)
@@ -94,7 +106,7 @@ def draw_tree(surface: pygame.Surface, room: pygame.Rect, root: SearchResult, mo
             surface, highlight if is_marked else palette.WALL, box, 1 + is_marked, border_radius=7
         )
         texts = (
-            str(line[-1] + 1),
+            action_name(line[-1]),
             f"{count:,}",
             f"{round(value, 2) + 0.0:+.2f}".replace("-", "−") if count else "new",
         )

@@ -9,12 +9,10 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rlnotes_agents.search.alphago import AlphaGo
-from rlnotes_agents.search.mcts import MCTS
-from rlnotes_agents.search.results import SearchResult
-from rlnotes_envs.games import ONGOING, Game
-from rlnotes_envs.games.positions import Position, after, board_of
+from rlnotes_agents.search import MCTS, AlphaGo, SearchResult
+from rlnotes_envs.games import ONGOING
 
 SELECT, EXPAND, SIMULATE, BACK_UP = "Select", "Expand", "Simulate", "Back up"
 
@@ -29,21 +27,22 @@ class Moment(NamedTuple):
     after: SearchResult
 
 
-def simulation_steps(agent: Any, game: type[Game], position: Position) -> Iterator[Moment]:
-    """It ends when the search does, with its move proven."""
-    twin, before = copy.copy(agent), None
+def simulation_steps(agent: Any, state: Any, action_masks: ArrayLike | None = None) -> Iterator[Moment]:
+    """It ends when the search does, with its move proven. A game with dice has no steps to show."""
+    twin, rules, before = copy.copy(agent), agent.rules, None
+    if rules.has_chance:
+        return
     twin.seconds, twin.leaf_batch = None, 1
     for number in count(1):
         twin.n_simulations = number
-        questions, _ = twin._questions(board_of(game, position), None, None)
-        [found] = twin._search_each(questions)
+        found = twin.search_state(state, action_masks)
         if found.visits.sum() < number:
             return
         line, value, has_new_node = _difference(before, found)
-        leaf = position
+        leaf = state
         for action in line:
-            leaf = after(game, leaf, action)
-        is_end, moves = game.result(*leaf) != ONGOING, ", ".join(str(action + 1) for action in line)
+            leaf = rules.after(leaf, action)
+        is_end, moves = rules.result(leaf) != ONGOING, ", ".join(names := [*map(rules.action_name, line)])
         rule = "Q + U, with U from the prior" if not isinstance(agent, MCTS) else "UCT, untried moves first"
         if is_end:
             expansion, judge = "The game ends there, so it gets no node", "The result is"
@@ -55,8 +54,8 @@ def simulation_steps(agent: Any, game: type[Game], position: Position) -> Iterat
         for step, words in (
             (SELECT, f"By {rule}: move{'s' * (len(line) > 1)} {moves}"),
             (EXPAND, expansion),
-            (SIMULATE, f"{judge} {round(value, 2) + 0.0:+.2f}, for the player who made move {line[-1] + 1}"),
-            (BACK_UP, "Each move on the way counts the visit and averages that in, with alternating signs"),
+            (SIMULATE, f"{judge} {round(value, 2) + 0.0:+.2f}, for the player who made move {names[-1]}"),
+            (BACK_UP, "Each move on the way counts the visit and averages that in, from its mover's side"),
         ):
             yield Moment(number, step, words, line, before, found)
         before = found

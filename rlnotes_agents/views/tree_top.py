@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlnotes_agents.search.results import SearchResult
+from rlnotes_agents.search import SearchResult
 
 Line = tuple[int, ...]
 

@@ -20,7 +20,7 @@ from stable_baselines3.common.monitor import Monitor
 import rlnotes_agents
 from rlnotes_agents import DQN, MCTS, Expectimax, evaluate_exact, record
 from rlnotes_agents.planning import Planner
-from rlnotes_agents.search.network_agent import NetworkAgent
+from rlnotes_agents.search import NetworkAgent
 from tests.helpers import MAZE, Recorder, task
 
 # Those that never step an environment have tests of their own.

@@ -15,6 +15,8 @@ DROPPED_ATTRIBUTES = {"start_time", "_num_timesteps_at_start"}
 
 def upgraded_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
     """Before they are decoded."""
+    if "virtual_loss" in attributes:  # AlphaGo and AlphaZero saved a discount that they never used.
+        attributes = attributes | {"gamma": 1.0}
     unset = {name for name in ("ep_info_buffer", "ep_success_buffer") if attributes.get(name) is None}
     return {
         RENAMED_ATTRIBUTES.get(name, name): _with_new_class_names(value)

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlnotes_agents import AlphaGo, AlphaZero
-from rlnotes_agents.search.networks import Evaluator
-from rlnotes_agents.search.puct import mixed_value
+from rlnotes_agents.search.alphago import EDGE, mixed_value
+from rlnotes_agents.search.engine.evaluator import Evaluator
 from rlnotes_envs.games import TicTacToe
 from rlnotes_envs.games.players import solved_value
 from rlnotes_envs.games.positions import after, board_of
@@ -78,8 +78,11 @@ def test_alphazero_is_that_search_with_a_node_at_the_first_visit(penalty, untrie
 
 
 def test_an_edge_mixes_its_two_means():
-    assert mixed_value((1, -1), (2, 4), 0.5) == 0.125
-    assert mixed_value((1, 0), (2, 0), 0.5) == 0.25
+    [edge] = np.zeros(1, EDGE)
+    edge.network_sum, edge.network_count = 1, 2
+    assert mixed_value(edge, 0.5) == 0.25
+    edge.rollout_sum, edge.rollout_count = -1, 4
+    assert mixed_value(edge, 0.5) == 0.125
     found = constant(AlphaGo, 0.4, n_simulations=300, mixing=0.25, expand_after=1000).search(EMPTY)
     assert found.network_values == pytest.approx(-0.4)
     assert found.values == pytest.approx(0.75 * found.network_values + 0.25 * found.rollout_values)
@@ -117,7 +120,8 @@ def test_a_simulation_asks_the_network_about_one_position_at_most(agent_class, l
     monkeypatch.setattr(
         Evaluator, "__call__", lambda self, rows: batches.append(len(rows)) or call(self, rows)
     )
-    assert constant(agent_class, n_simulations=100, leaf_batch=leaf_batch).search(EMPTY).visits.sum() == 100
+    model = constant(agent_class, n_simulations=100, leaf_batch=leaf_batch, compiled=False)
+    assert model.search(EMPTY).visits.sum() == 100
     assert sum(batches) <= 1 + 100
     assert max(batches) == leaf_batch
 
@@ -188,3 +192,11 @@ def test_errors_name_their_cause(agent_class):
         agent_class(env=TIC_TAC_TOE).search(board("XXXOO...."))
     with pytest.raises(ValueError, match="leaf_batch must be from 1"):
         agent_class(env=TIC_TAC_TOE, leaf_batch=0)
+    with pytest.raises(ValueError, match="has no discount"):
+        agent_class(env=TIC_TAC_TOE, gamma=0.9)
+
+
+@both
+def test_it_stays_on_the_cpu_unless_asked(agent_class, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert agent_class(env=TIC_TAC_TOE, policy_kwargs=TINY).device.type == "cpu"

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 from rlnotes_agents import MCTS, Expectimax, arena, record
-from rlnotes_agents.common.compiled.kernels import inlined
-from rlnotes_agents.search import mcts
 from rlnotes_envs import register_game
 from rlnotes_envs.games import ONGOING, ConnectFour, TicTacToe
 from rlnotes_envs.games.players import solved_value
@@ -223,13 +221,4 @@ def test_a_sure_estimate_is_no_proof_and_never_beats_a_win():
 def test_a_users_game_of_the_same_name_leaves_ours_alone():
     MCTS(env=TIC_TAC_TOE).save("model")
     type("TicTacToe", (Chomp,), {})
-    assert MCTS.load("model").game is TicTacToe
-
-
-def test_another_evaluator_plugs_into_the_same_tree(monkeypatch):
-    @inlined
-    def likes_the_corner(model, policy, random_state, mine, theirs, discount, depth):
-        return 0.5 * ((mine >> 8 & 1) - (theirs >> 8 & 1))
-
-    monkeypatch.setattr(mcts, "rollout_for", lambda space: likes_the_corner)
-    assert MCTS(env=TIC_TAC_TOE, n_simulations=9).q_values([0] * 9).tolist() == [0] * 8 + [0.5]
+    assert MCTS.load("model").rules.game is TicTacToe

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 
 from rlnotes_agents import MCTS, Expectimax, evaluate_exact
+from rlnotes_envs import from_table
 from tests.helpers import CLIFF, GRID, MAZE, optimal_values_by_linear_program, random_mdps, task
 
 both_agents = pytest.mark.parametrize("agent_class", [MCTS, Expectimax])
@@ -85,20 +86,46 @@ def test_a_search_neither_touches_the_environment_nor_sees_its_future(agent_clas
 
 
 @both_agents
+def test_states_that_look_alike_are_refused(agent_class):
+    with pytest.raises(ValueError, match=r"cannot plan.*look alike"):
+        agent_class(env=task([[[(1, 1, 0, False)]], [[(1, 1, 0, True)]]], observations=[0, 0]))
+
+
 @pytest.mark.parametrize(
     ("make_env", "reason"),
     [
-        (lambda: "CartPole-v1", "no known model"),
+        (lambda: "CartPole-v1", "model"),
         (
             lambda: gym.wrappers.TransformReward(gym.make("rlnotes/TicTacToe-v0"), abs),
             "TransformReward may change",
         ),
-        (lambda: task([[[(1, 1, 0, False)]], [[(1, 1, 0, True)]]], observations=[0, 0]), "look alike"),
     ],
 )
-def test_what_cannot_be_planned_on_says_why(agent_class, make_env, reason):
+def test_expectimax_needs_a_model_and_says_so(make_env, reason):
     with pytest.raises(ValueError, match=f"cannot plan.*{reason}"):
-        agent_class(env=make_env())
+        Expectimax(env=make_env())
+
+
+@both_agents
+def test_a_bare_model_is_searched_and_the_lake_takes_the_action(agent_class):
+    env = gym.make("FrozenLake-v1", is_slippery=False)
+    model = agent_class(env=from_table(env.unwrapped.P), seed=0)
+    env.reset()
+    env.unwrapped.s = 14
+    assert env.step(model.predict(14)[0])[:3] == (15, 1, True)
+
+
+def test_the_defaults_solve_the_gamblers_problem():
+    score = evaluate_exact(MCTS(env="rlnotes/Gambler-v0", seed=0))
+    assert score.regret <= 0.02
+
+
+def test_plain_python_finds_what_compiled_code_does():
+    found = [
+        MCTS(env="FrozenLake-v1", n_simulations=40, seed=0, compiled=each).q_values(10)
+        for each in (True, False)
+    ]
+    assert found[0] == pytest.approx(found[1], abs=1e-12)
 
 
 @both_agents

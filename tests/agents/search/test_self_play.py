@@ -14,13 +14,14 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 
 from rlnotes_agents import AlphaGo, AlphaZero, CheckpointError, arena
-from rlnotes_agents.search import workers
-from rlnotes_agents.search.examples import batch_of
-from rlnotes_agents.search.games_in_play import example_type, fill_in_returns
-from rlnotes_agents.search.inputs import encoder_of
-from rlnotes_agents.search.policy_targets import Roots, by_values, by_visits, completed_values, with_proofs
-from rlnotes_agents.search.tree import PROVEN_DRAW, PROVEN_WIN
-from rlnotes_envs.games import ONGOING, ConnectFour, Symmetry, TicTacToe
+from rlnotes_agents.search import alphazero
+from rlnotes_agents.search.alphago import EDGE
+from rlnotes_agents.search.alphazero import completed_values, policy_targets, value_targets
+from rlnotes_agents.search.engine import workers
+from rlnotes_agents.search.engine.games import GameProblem
+from rlnotes_agents.search.engine.replay_buffer import Batcher, example_type
+from rlnotes_agents.search.engine.tree import PROVEN_DRAW, PROVEN_WIN
+from rlnotes_envs.games import ONGOING, ConnectFour, Symmetry, TicTacToe, as_rules
 from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_envs.games.players import best_actions
 from rlnotes_envs.games.positions import START, actions_of, after, board_of
@@ -74,41 +75,43 @@ def test_it_learns_a_game_with_no_features_or_symmetries(agent_class):
     assert arena(Chomp, model, "perfect", n_games=4, opening_moves=0).score == 0.5
 
 
+def problem_of(game):
+    return GameProblem(as_rules(game), for_networks=True)
+
+
 def test_value_targets_are_lambda_returns_from_each_movers_view():
-    examples = np.zeros(5, example_type(9))
-    for decay, expected in ((1.0, [1, -1, 1, 0, 0]), (0.5, [0.275, -0.35, 0.9, 0.05, 0.2])):
-        examples["value"] = [0.2, 0.2, 0.8, 0.3, 0.4]
-        fill_in_returns(examples, np.array([3, 2]), np.array([1.0, 0.0]), decay)
-        assert examples["value"] == pytest.approx(expected)
+    game = np.zeros(3, example_type(problem_of(TicTacToe)))
+    game["value"], game["reward"], game["discount"] = [0.2, 0.2, 0.8], [0, 0, 1], [-1, -1, 0]
+    assert value_targets(game, 1.0) == [1, -1, 1]
+    assert value_targets(game, 0.5) == pytest.approx([0.275, -0.35, 0.9])
+    game["discount"] = [-1, 1, 0]  # An extra turn
+    assert value_targets(game, 1.0) == [-1, 1, 1]
 
 
 def test_policy_targets():
-    logits = np.array([[np.log(0.6), np.log(0.2), np.log(0.2), -np.inf]])
-    roots = Roots(
-        logits,
-        np.array([[3.0, 1, 0, 0]]),
-        np.array([[0.4, -0.4, 0, 0]]),
-        np.zeros((1, 4), int),
-        np.array([0.7]),
-    )
+    edges, priors = np.zeros((1, 4), EDGE), np.array([[0.6, 0.2, 0.2, 0]])
+    edges["visits"], edges["value"] = [3, 1, 0, 0], [0.4, -0.4, 0, 0]
     # The tried moves are worth (0.6·0.4 − 0.2·0.4) / 0.8 = 0.2, so the blend is (0.7 + 4·0.2) / 5.
-    assert completed_values(roots)[0, :3] == pytest.approx([0.4, -0.4, 0.3])
-    assert np.exp(by_visits(roots))[0] == pytest.approx([3, 1, 0, 0])
-    assert (by_values(roots) - np.nan_to_num(logits))[0, :3].argsort().tolist() == [1, 2, 0]
+    values = completed_values(edges, priors, np.array([0.7]))
+    assert values[0, :3] == pytest.approx([0.4, -0.4, 0.3])
+    assert policy_targets("visits", edges, priors, values)[0] == pytest.approx([0.75, 0.25, 0, 0])
+    odds = priors[0] * np.exp(20 * values[0])
+    assert policy_targets("values", edges, priors, values)[0] == pytest.approx(odds / odds.sum())
     for proofs, kept in (
         ([-PROVEN_WIN, PROVEN_DRAW, 0], [1, 2]),
         ([0, PROVEN_WIN, 0], [1]),
         ([-PROVEN_WIN] * 3, [0, 1, 2]),
     ):
-        left = with_proofs(np.zeros((1, 4)), roots._replace(proofs=np.array([[*proofs, 0]])))
-        assert np.flatnonzero(left == 0).tolist() == kept
+        edges["proof"] = [*proofs, 0]
+        assert np.flatnonzero(policy_targets("values", edges, priors, values)).tolist() == kept
 
 
 @pytest.mark.parametrize(("game", "n_images"), [(TicTacToe, 8), (ConnectFour, 2)])
 def test_a_symmetry_moves_the_board_and_the_targets_together(game, n_images):
-    examples = np.zeros(200, example_type(game.n_actions))
-    examples["position"], examples["action"], examples["policy"][:, 1] = after(game, START, 0), 1, 1
-    batch = batch_of(encoder_of(game), examples, np.random.default_rng(0))
+    examples = np.zeros(200, example_type(problem := problem_of(game)))
+    examples["state"], examples["action"], examples["policy"][:, 1] = (*after(game, START, 0), 1), 1, 1
+    batch = Batcher(problem, np.random.default_rng(0), False, "cpu")(examples)
+    batch = batch._make(column.numpy() for column in batch)
     assert np.array_equal(batch.policies.argmax(axis=1), batch.actions)
     n_cells, width = len(game.cell_bits), game.shape[1]
     stones = batch.inputs[:, n_cells : 2 * n_cells].argmax(axis=1)
@@ -138,7 +141,7 @@ def test_a_games_own_features_follow_the_board():
         def features(mine, theirs, out):
             out[1] = theirs
 
-    inputs, _ = encoder_of(Counted).inputs_of(np.array([[1 << 11, 1 << 3]]))
+    inputs, _ = problem_of(Counted).encode(np.array([[1 << 11, 1 << 3, 0]]), compiled=False)
     assert inputs[0].tolist() == [*np.eye(12)[11], *np.eye(12)[3], 0, 8]
 
 
@@ -153,17 +156,52 @@ def test_counts_moves_and_games_exactly(agent_class):
 
 
 @both
-def test_one_seed_gives_one_run_whatever_looks_on_and_however_many_cores(agent_class, monkeypatch):
+def test_one_seed_gives_one_run_whatever_looks_on(agent_class):
     def global_states():
         return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 
     before, threads = global_states(), torch.get_num_threads()
     plain = small(agent_class).learn(600)
     assert (global_states(), torch.get_num_threads()) == (before, threads)
-    monkeypatch.setattr(workers, "n_cores", lambda: 1)
     recorder = Recorder(lambda callback: (callback.num_timesteps, callback.model.predict(np.zeros(9))))
     assert torch.equal(weights(plain.policy), weights(small(agent_class).learn(600, recorder).policy))
     assert [timestep for timestep, _ in recorder.seen] == list(range(1, 601))
+
+
+@both
+def test_one_seed_gives_one_run_however_many_cores(agent_class, monkeypatch):
+    def run_on(n_cores):
+        monkeypatch.setattr(workers, "n_cores", lambda: n_cores)
+        return weights(small(agent_class).learn(1200).policy)
+
+    monkeypatch.setattr(alphazero, "GAMES_PER_GROUP", 3)
+    assert torch.equal(run_on(1), run_on(4))
+    if agent_class is AlphaZero:
+        assert len(small(AlphaZero).learn(1200)._groups) == 4
+
+
+@both
+def test_plain_python_learns_what_compiled_code_does(agent_class):
+    runs = [small(agent_class, compiled=each).learn(100) for each in (True, False)]
+    assert np.array_equal(*(each.history.lengths for each in runs))
+    torch.testing.assert_close(*(weights(each.policy) for each in runs))
+
+
+def test_a_look_at_the_improved_policy_during_imitation_changes_nothing():
+    look = Recorder(lambda callback: callback.model.improved_priors(np.zeros(9)))
+    plain, watched = (small(AlphaGo).learn(600, callback) for callback in (None, look))
+    assert torch.equal(weights(plain.policy), weights(watched.policy))
+
+
+def test_the_examples_are_saved_and_loaded_apart_from_the_agent():
+    model = small(AlphaZero).learn(300, checkpoint="run")
+    model.save_replay_buffer("examples")
+    for path in ("examples", "run"):
+        other = small(AlphaZero)
+        other.load_replay_buffer(path)
+        assert np.array_equal(other.examples_in_use(), model.examples_in_use())
+    with pytest.raises(CheckpointError, match="are not of Chomp"):
+        small(AlphaZero, GameEnv(Chomp)).load_replay_buffer("examples")
 
 
 @both
@@ -258,7 +296,7 @@ def test_the_same_call_goes_on_with_an_interrupted_run(error):
     assert [left for _, left in recorder.seen] == pytest.approx(
         [1 - step / 1000 for step, _ in recorder.seen]
     )
-    assert len(model._examples) > 900
+    assert len(model.replay_buffer) > 900
     assert np.array_equal(model.history.timesteps[: len(saved.history)], saved.history.timesteps)
     with pytest.warns(UserWarning, match="is finished"):
         assert torch.equal(

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import psutil
 import torch
@@ -17,21 +17,35 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 
+class InThisThread(Executor):
+    """For code that runs as Python, where threads gain nothing and would hinder a debugger."""
+
+    def submit(self, function: Callable[..., Done], /, *args: Any, **kwargs: Any) -> Future[Done]:
+        future: Future[Done] = Future()
+        future.set_result(function(*args, **kwargs))
+        return future
+
+
 def n_cores() -> int:
     """Those that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else psutil.cpu_count() or 1
 
 
 @contextmanager
-def workers() -> Iterator[ThreadPoolExecutor]:
+def workers(uses_threads: bool) -> Iterator[Executor]:
     """Torch gets one thread in each, since whole searches share out better than single products do."""
-    with torch_threads(1), ThreadPoolExecutor(n_cores(), "rlnotes", torch.set_num_threads, (1,)) as pool:
+    pool = (
+        ThreadPoolExecutor(n_cores(), "rlnotes", torch.set_num_threads, (1,))
+        if uses_threads
+        else InThisThread()
+    )
+    with torch_threads(1), pool:
         yield pool
 
 
-def side_by_side(work: Callable[[Job], Done], jobs: list[Job], stop: Event) -> list[Done]:
+def side_by_side(work: Callable[[Job], Done], jobs: list[Job], stop: Event, uses_threads: bool) -> list[Done]:
     """Long jobs, which must end once `stop` is set. Ctrl-C sets it."""
-    with workers() as pool:
+    with workers(uses_threads and len(jobs) > 1) as pool:
         try:
             futures = [pool.submit(work, job) for job in jobs]
             # On Windows, Ctrl-C does not end a wait.

@@ -1,18 +1,28 @@
-"""What a search has found, as data."""
+"""What a search is asked, and what it has found, as data."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_agents.search.tree import GUIDED_EDGE, NETWORK, NO_NODE, PROVEN_DRAW, ROLLOUT, UNPROVEN, Tree
+from rlnotes_agents.common.compiled.randomness import RandomState
+from rlnotes_agents.search.engine.tree import NO_NODE, PROVEN_DRAW, UNPROVEN, Subtree, Tree
 
 LONGEST_LINE = 200
-PROOF = 6
+
+
+class Query(NamedTuple):
+    """What to search."""
+
+    state: Any
+    legal: NDArray[np.bool_]
+    random_state: RandomState
+    subtree: Subtree | None = None
+    """What an earlier search has found below this state."""
 
 
 @dataclass(frozen=True)
@@ -32,20 +42,20 @@ class SearchResult:
     _line: list[int] | None = field(repr=False, default=None)
     is_full: bool = False
     """Whether the tree reached its memory limit."""
-    _edges: NDArray[Any] | None = field(repr=False, default=None)
+    subtree: Subtree | None = field(repr=False, default=None)
 
     @property
     def network_values(self) -> NDArray[np.float64]:
         """W_v / N_v, the mean of the value network's estimates. NaN where there is none."""
-        return self._means(NETWORK)
+        return self._means("network_sum", "network_count")
 
     @property
     def rollout_values(self) -> NDArray[np.float64]:
         """W_z / N_z, the mean of AlphaGo's rollouts. NaN where there is none."""
-        return self._means(ROLLOUT)
+        return self._means("rollout_sum", "rollout_count")
 
     def child(self, action: int) -> SearchResult | None:
-        """The tree below an action, on a task after its likeliest outcome. None where it goes no further.
+        """The tree below an action, after its likeliest outcome. None where it goes no further.
 
         On a task, Expectimax gives that state's own search, at full depth.
         """
@@ -63,32 +73,26 @@ class SearchResult:
             node = node.child(node.action)
         return line
 
-    def _means(self, source: int) -> NDArray[np.float64]:
+    def _means(self, total: str, count: str) -> NDArray[np.float64]:
         means = np.full(len(self.visits), np.nan)
-        if self._edges is not None and self._edges.dtype == GUIDED_EDGE:
-            counted = self._edges[self._edges["counts"][:, source] > 0]
-            means[counted["action"]] = counted["sums"][:, source] / counted["counts"][:, source]
+        if self.subtree is not None and total in (self.subtree.tree.edges.dtype.names or ()):
+            edges = self.subtree.tree.edges_of(self.subtree.node)
+            counted = edges[edges[count] > 0]
+            means[counted["action"]] = counted[total] / counted[count]
         return means
 
 
-def result_at(
-    tree: Tree,
-    place: int,
-    n_actions: int,
-    by_value: bool,
-    node_after: Callable[[Any, Any], int] = lambda node, edge: edge.child,
-) -> SearchResult | None:
-    """:param node_after: From a node and one of its edges to the next node, where that is no child."""
-    if place == NO_NODE:
-        return None
-    node = tree.nodes[place]
-    edges = tree.edges[node.first_edge : node.first_edge + node.n_edges]
+def result_at(tree: Tree, node: int, n_actions: int, by_value: bool) -> SearchResult:
+    edges = tree.edges_of(node)
     rows = edges.tolist()
+    edge_priors = (
+        edges["prior"].tolist() if "prior" in (edges.dtype.names or ()) else [1 / len(rows)] * len(rows)
+    )
     visits, values = np.zeros(n_actions, np.int64), np.full(n_actions, np.nan)
     priors, is_proven = np.zeros(n_actions), np.zeros(n_actions, np.bool_)
-    are_all_proven, ranks = all(row[PROOF] != UNPROVEN for row in rows), {}
-    for value, _, prior, count, _, action, proof, *_ in rows:
-        visits[action], priors[action], is_proven[action] = count, prior or 1 / len(rows), proof != UNPROVEN
+    are_all_proven, ranks = all(row[4] != UNPROVEN for row in rows), {}
+    for (value, count, _, action, proof, *_), prior in zip(rows, edge_priors, strict=True):
+        visits[action], priors[action], is_proven[action] = count, prior, proof != UNPROVEN
         if count:
             values[action] = value
         # A sure win comes first and a sure loss last. A sure draw competes with what is still open.
@@ -97,16 +101,8 @@ def result_at(
 
     def follow(action: int) -> SearchResult | None:
         matches = np.flatnonzero(edges["action"] == action)
-        following = node_after(node, edges[matches[0]]) if matches.size and visits[action] else NO_NODE
-        return result_at(tree, following, n_actions, by_value, node_after)
+        child = tree.likeliest_child(node, edges[matches[0]]) if matches.size and visits[action] else NO_NODE
+        return None if child == NO_NODE else result_at(tree, int(child), n_actions, by_value)
 
-    best = max(ranks, key=ranks.__getitem__)
-    is_full = bool(tree.sizes[0] == len(tree.nodes))
-    return SearchResult(best, visits, values, priors, is_proven, follow, is_full=is_full, _edges=edges)
-
-
-def likeliest_next_state(mdp: Any, state: int, action: int) -> int | None:
-    """None if the likeliest outcome is an end."""
-    pair = state * mdp.n_actions + action
-    outcome = mdp.offsets[pair] + mdp.probabilities[mdp.offsets[pair] : mdp.offsets[pair + 1]].argmax()
-    return None if mdp.terminated[outcome] else int(mdp.next_states[outcome])
+    best, is_full = max(ranks, key=ranks.__getitem__), bool(tree.usage["is_full"][0])
+    return SearchResult(best, visits, values, priors, is_proven, follow, None, is_full, Subtree(tree, node))

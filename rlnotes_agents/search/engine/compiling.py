@@ -1,0 +1,96 @@
+"""Compile a search's plain functions for one kind of simulator."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from types import FunctionType
+from typing import Any, TypeVar, get_origin
+
+import numba
+import numpy as np
+from numba.extending import overload_method
+from numpy.typing import NDArray
+
+from rlnotes_agents.common.compiled.kernels import kernel
+from rlnotes_agents.common.compiled.user_code import Compilable, CompileError, compilable
+
+Function = Callable[..., Any]
+Class = TypeVar("Class", bound=type)
+
+_classes: set[type] = set()
+_method_names: set[str] = set()
+_reasons_given: set[str] = set()
+
+
+def with_methods(cls: Class) -> Class:
+    """Let compiled code call the methods of a NamedTuple, at no cost for the call.
+
+    Methods of one name must have the same parameters in all such classes.
+    """
+    _classes.add(cls)
+    for name, method in vars(cls).items():
+        if isinstance(method, FunctionType) and not name.startswith("_") and name not in _method_names:
+            _method_names.add(name)
+            _register(name, method)
+    return cls
+
+
+def _register(name: str, example: FunctionType) -> None:
+    def find(owner: Any, *_: Any) -> Any:
+        return getattr(owner.instance_class, name, None) if owner.instance_class in _classes else None
+
+    find.__signature__ = inspect.signature(example)  # type: ignore[attr-defined]
+    # Only with its runtime does numba let a function return a view. It has no references to count here.
+    gives_array = get_origin(example.__annotations__.get("return")) in (np.ndarray, NDArray)
+    options = {"forceinline": True, "_nrt": gives_array, "error_model": "numpy"}
+    overload_method(numba.types.BaseNamedTuple, name, jit_options=options, strict=False)(find)
+
+
+def compilable_steps(
+    simulator: Any, verbose: int, *steps: tuple[Function, tuple[Any, ...]]
+) -> list[Compilable] | None:
+    """Functions from an algorithm's file, ours or a user's copy, each with arguments such as it gets.
+
+    None if they must run as Python.
+    """
+    if not simulator.is_compiled:
+        return None
+    try:
+        return [compilable(step, partial(_types_of, given), tuple(map(type, given))) for step, given in steps]
+    except CompileError as error:
+        if verbose and str(error) not in _reasons_given:
+            _reasons_given.add(str(error))
+            print(f"The search runs as Python. {error}")
+        return None
+
+
+def _types_of(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    for argument in arguments:
+        if isinstance(argument, tuple):
+            _name_uniquely(type(argument))
+    return tuple(map(numba.typeof, arguments))
+
+
+@cache
+def _name_uniquely(cls: type) -> None:
+    """numba tells NamedTuples apart by name, and would take a copy's class for the original at each call."""
+    if not cls.__module__.startswith("rlnotes_agents."):
+        cls.__name__ += f"_{id(cls)}"
+
+
+def kernel_for(simulator: Any, function: Function, steps: Sequence[Compilable] = ()) -> Function:
+    """`function`, compiled for this kind of simulator, or as it is for one that runs in Python.
+
+    :param steps: Those of an algorithm that it runs.
+    """
+    return _kernel_for(type(simulator), function, *steps) if simulator.is_compiled else function
+
+
+@cache
+def _kernel_for(simulator_class: Any, function: Function, *steps: Compilable) -> Function:
+    def run(*arguments: Any) -> Any:
+        return function(*arguments)
+
+    variant = "_".join([function.__name__, simulator_class.__name__, *(step.name for step in steps)])
+    is_shipped = all(step.is_shipped for step in steps)
+    return kernel(run, variant=variant, cache=is_shipped and simulator_class.is_shipped)
