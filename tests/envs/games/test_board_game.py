@@ -8,7 +8,7 @@ import pyspiel
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from rlnotes_agents import arena
+from rlnotes_agents import QLearning, arena
 from rlnotes_agents.common.envs.games import rules_named
 from rlnotes_envs import register_game
 from rlnotes_envs.games import LOSS, ONGOING, BoardGame, ConnectFour, Go, Kalah, Othello, TicTacToe, as_rules
@@ -149,6 +149,11 @@ def test_settings_reach_the_game_and_come_back_from_its_name(invisible_display):
 def test_perfect_play_of_nim_loses_from_multiples_of_four():
     assert [perfect_value(Nim(heap), Nim(heap).start()) for heap in range(1, 10)] == [1, 1, 1, -1] * 2 + [1]
     assert arena(Nim(9), "perfect", "perfect", 2, opening_moves=0)[:3] == (1, 0, 1)
+
+
+def test_a_table_learns_a_users_small_game_within_its_rules():
+    model = QLearning(env=GameEnv(Nim(7), opponent="perfect"), seed=0).learn(2000)
+    assert [int(model.predict([heap, 0], deterministic=True)[0]) for heap in (7, 3, 2, 1)] == [2, 2, 1, 0]
 
 
 def test_a_game_without_end_is_truncated_and_one_that_may_not_repeat_is_drawn():
