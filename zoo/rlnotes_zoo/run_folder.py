@@ -32,7 +32,6 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.model_file, self.settings_file = path, path / "model.zip", path / "settings.json"
         self._curve, self._buffer = path / "curve.csv", path / "replay_buffer.zip"
-        self.self_play_file = path / "self_play.zip"
 
     @classmethod
     def new(cls, config: RunConfig, path: Path | None) -> "RunFolder":
@@ -142,13 +141,16 @@ class RunFolder:
                 writer.writerows(rows)
             with blaming(path := drafts / "curve.png"):
                 figure.savefig(path)
-        (self.path / "normalizer.npz").unlink(missing_ok=True)  # Of format 1. The model has it now.
+        for name in ("normalizer.npz", "self_play.zip"):  # Of format 1. The files above hold it all now.
+            (self.path / name).unlink(missing_ok=True)
 
     def load(self, config: RunConfig, to_go_on: bool = False, **settings: Any) -> Any:
-        file = self.self_play_file if to_go_on and self.self_play_file.exists() else self.model_file
+        file, buffer = self.model_file, self._buffer
+        if to_go_on and not buffer.exists() and (self.path / "self_play.zip").exists():
+            file = buffer = self.path / "self_play.zip"  # In format 1, AlphaZero with its examples.
         model = config.agent_class.load(file, config.make_vec_env(), **settings)
-        if to_go_on and self._buffer.exists():
-            model.load_replay_buffer(self._buffer)
+        if to_go_on and buffer.exists():
+            model.load_replay_buffer(buffer)
         return model
 
     def rows(self) -> list[Row]:

@@ -94,11 +94,7 @@ class Training(KVWriter):
         model, total, family = self.model, self.config.n_timesteps, family_of(type(self.model))
         model.set_logger(Logger(None, [self]))
         arguments = {"total_timesteps": total - model.num_timesteps, "reset_num_timesteps": False}
-        if isinstance(model, AlphaZero):
-            # With that file, the total is the whole run's.
-            examples = self.folder.self_play_file
-            arguments |= {"checkpoint": examples} | ({"total_timesteps": total} if examples.exists() else {})
-        elif family == "planning" and total >= USUAL_STEPS["planning"]:
+        if family == "planning" and total >= USUAL_STEPS["planning"]:
             del arguments["total_timesteps"]  # The usual number stands for no limit.
         # Many points at first, and then about a hundred.
         model.default_log_interval, model.thins_logs = 10 if family == "tabular" else 1, True
