@@ -7,9 +7,9 @@ import gymnasium as gym
 from PIL import Image
 
 from rlnotes_agents import QLearning, SarsaLambda, plot_curves, plot_policy, plot_tree, plot_values
-from rlnotes_agents.views.duel import Duel
 from rlnotes_agents.views.frame_callback import TimeSlice
 from rlnotes_agents.views.game_window import GameWindow
+from rlnotes_agents.views.human_game import HumanGame
 from rlnotes_agents.views.learning_threads import learning_threads
 from rlnotes_agents.views.live_window import LiveWindow
 from rlnotes_envs.games import ConnectFour
@@ -60,10 +60,12 @@ def live_view():
 
 
 def game():
-    window = GameWindow(Duel(ConnectFour, load_trained("AlphaZero", "rlnotes/ConnectFour-v0"), True, seed=0))
-    for key in "434":
+    window = GameWindow(
+        HumanGame(ConnectFour, load_trained("AlphaZero", "rlnotes/ConnectFour-v0"), True, seed=0)
+    )
+    for key in "323":
         window.answer(Input(key))
-        window.duel.reply()
+        window.game.reply()
     save(Image.fromarray(as_frame(window.draw())), "play.png")
     for _ in range(4 * 11 + 3):
         window.answer(Input("s"))

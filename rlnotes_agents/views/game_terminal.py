@@ -1,52 +1,67 @@
 """A person plays a game in the terminal."""
 
-from rlnotes_agents.views.duel import Duel, Opinion, rows_of
+import textwrap
 
-MOST_ROWS = 9
+from rlnotes_agents.views.human_game import HumanGame, Opinion, rows_of
+from rlnotes_envs.games.board_game import as_rows
+
+MOST_ROWS, LINE_LENGTH = 9, 100
 
 
-def play_in_terminal(duel: Duel) -> None:
+def play_in_terminal(game: HumanGame) -> None:
+    rules = game.rules
     print(
-        f"You play {'X' if duel.person_begins else 'O'}. "
-        "Type a move's number, or u to undo, h for a hint, n for a new game, q to quit."
+        f"You play {rules.player_name(game.side, in_text=True)}. Type a move, or "
+        f"{'p to pass, ' * (rules.pass_action is not None)}u to undo, "
+        "h for a hint, n for a new game, q to quit."
     )
     while True:
-        if not (duel.is_persons_turn or duel.is_over):
-            duel.reply()
-            print(
-                _table(duel.opinion)
-                + (f"{duel.name} plays {duel.moves[-1] + 1}." if duel.is_persons_turn else "")
-            )
-        print(f"\n{_board(duel)}")
+        while game.is_opponents_turn:
+            state = game.playthrough.state
+            if (action := game.reply()) is not None:
+                print(f"{_table(game.opinion)}{game.name} plays {_in_words(game, state, action)}.")
+        print(f"\n{_board(game)}")
         try:
-            typed = input(f"{duel.status}{'. Type n, u or q' * duel.is_over}: ").strip().lower()
+            typed = input(f"{game.status}{'. Type n, u or q' * game.is_over}: ").strip().lower()
         except EOFError:
             return print()
         if typed in ("q", "quit"):
             return None
         if typed in ("u", "undo"):
-            duel.undo()
+            game.undo()
         elif typed in ("n", "new"):
-            duel.restart(duel.person_begins)
-        elif typed in ("h", "hint") and (action := duel.hint()) is not None:
-            print(f"{_table(duel.opinion)}Try {action + 1}.")
-        elif not (typed.isdecimal() and len(typed) < 9 and duel.play(int(typed) - 1)):
+            game.restart(game.person_begins)
+        elif typed in ("h", "hint") and (action := game.hint()) is not None:
+            print(f"{_table(game.opinion)}Try {_in_words(game, game.playthrough.state, action)}.")
+        elif not game.play(game.action_named(typed)):
             print(f"{typed!r} is no legal move.")
 
 
-def _board(duel: Duel) -> str:
-    """Each move's number stands on its cell, or below its column."""
-    board, n_actions = duel.board(), duel.game.n_actions
-    is_by_cell, columns = n_actions >= board.size, board.shape[1]
-    cells = [
-        str(index + 1) if is_by_cell and not cell else ".XO"[cell] for index, cell in enumerate(board.flat)
-    ]
-    cells += [str(column + 1) for column in range(columns) if n_actions == columns and not is_by_cell]
-    width = max(map(len, cells))
-    return "\n".join(
-        " ".join(cell.rjust(width) for cell in cells[start : start + columns])
-        for start in range(0, len(cells), columns)
-    )
+def _in_words(game: HumanGame, state: object, action: int) -> str:
+    name, description = game.rules.action_name(action), game.rules.describe(state, action)
+    return f"{name} ({description})" if description else name
+
+
+def _board(game: HumanGame) -> str:
+    """With the legal moves: on a second board beside it, below their columns, or as a list."""
+    rules, state = game.rules, game.playthrough.state
+    lines = rules.text(state).splitlines()
+    actions = [action for action in game.legal_actions if action != rules.pass_action]
+    areas = {action: area for action in actions if (area := rules.action_area(state, action))}
+    if len(areas) < len(actions):
+        listed = ", ".join(_in_words(game, state, action) for action in actions)
+        return "\n".join([*lines, *textwrap.wrap(f"Legal moves: {listed}", LINE_LENGTH)])
+    if not areas or not rules.action_name(actions[0]).isdecimal():
+        return "\n".join(lines)
+    left, top, right, bottom = areas[actions[0]]
+    n_rows, n_columns = round(1 / (bottom - top)), round(1 / (right - left))
+    names = [["."] * n_columns for _ in range(n_rows)]
+    for action, (left, top, _, _) in areas.items():
+        names[round(top * n_rows)][round(left * n_columns)] = rules.action_name(action)
+    guide, width = as_rows(names).splitlines(), max(map(len, lines))
+    if len(guide) != len(lines):
+        return "\n".join([*lines, *guide])
+    return "\n".join(f"{line:{width}}  |  {moves}" for line, moves in zip(lines, guide, strict=True))
 
 
 def _table(opinion: Opinion | None) -> str:
@@ -54,6 +69,6 @@ def _table(opinion: Opinion | None) -> str:
         return ""
     rows = [
         ["move", *opinion.columns],
-        *([str(action + 1), *texts] for action, texts in rows_of(opinion, MOST_ROWS)),
+        *([opinion.action_name(action), *texts] for action, texts in rows_of(opinion, MOST_ROWS)),
     ]
-    return "".join(f"{row[0]:>4}" + "".join(f"{text:>12}" for text in row[1:]) + "\n" for row in rows)
+    return "".join(f"{row[0]:>5}" + "".join(f"{text:>12}" for text in row[1:]) + "\n" for row in rows)

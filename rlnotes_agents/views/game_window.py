@@ -1,14 +1,14 @@
 """A person plays a game in a window, beside a panel that shows the agent's search."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 import pygame
 
-from rlnotes_agents.views.duel import Duel, Opinion, opinion_of, rows_of
+from rlnotes_agents.views.human_game import HumanGame, Opinion, opinion_of, rows_of
 from rlnotes_agents.views.search_panel import draw_table, draw_tree
 from rlnotes_agents.views.simulation_steps import BACK_UP, Moment, simulation_steps
-from rlnotes_envs.games.positions import actions_of
 from rlnotes_envs.rendering import board as boards
 from rlnotes_envs.rendering import palette
 from rlnotes_envs.rendering.canvas import (
@@ -29,9 +29,8 @@ BOARD = pygame.Rect(MARGIN, 110, 560, SIZE[1] - FOOTER - 124)
 PANEL = pygame.Rect(
     BOARD.right + 28, MARGIN, SIZE[0] - BOARD.right - 28 - MARGIN, SIZE[1] - FOOTER - 2 * MARGIN
 )
-MOST_ROWS = 9
+MOST_ROWS, SECONDS_BETWEEN_MOVES = 9, 0.8
 KEYS = [
-    ("Click", "move"),
     ("U", "undo"),
     ("H", "hint"),
     ("S", "step through a simulation"),
@@ -39,16 +38,15 @@ KEYS = [
     ("C", "change sides"),
     ("Esc", "close"),
 ]
-PIECES = {"discs": ("red", "yellow"), "marks": ("X", "O")}
 
 
 class GameWindow:
-    def __init__(self, duel: Duel) -> None:
-        self.duel, self.window = duel, Window(f"rlnotes: {duel.game.__name__}", takes_input=True)
+    def __init__(self, game: HumanGame) -> None:
+        self.game, self.window = game, Window(f"rlnotes: {game.rules.name}", takes_input=True)
         self.hinted: int | None = None
         self.moment: Moment | None = None
         self._moments: Iterator[Moment] | None = None
-        self._remark, self._typed, self._cells = "", "", BOARD
+        self._remark, self._typed, self.board_area = "", "", BOARD
 
     def run(self) -> None:
         try:
@@ -62,7 +60,7 @@ class GameWindow:
             self.window.close()
 
     def answer(self, given: Input) -> None:
-        duel, before = self.duel, (list(self.duel.moves), self.duel.person_begins)
+        game, before = self.game, (list(self.game.moves), self.game.side)
         if given.name in ("drag", "release"):
             return None
         self._remark = ""
@@ -71,42 +69,47 @@ class GameWindow:
         self._moments = self.moment = None
         match given.name:
             case "u":
-                duel.undo()
+                game.undo()
             case "h":
-                self.hinted = duel.hint()
+                self.hinted = game.hint()
             case "n" | "c":
-                duel.restart(duel.person_begins != (given.name == "c"))
-            case "click" if (action := self._action_at(given.point)) is not None:
-                self._play(action)
-            case digit if digit.isdigit() and duel.game.n_actions <= 9:
-                self._play(int(digit) - 1)
-            case digit if digit.isdigit():
-                self._typed = (self._typed + digit)[-2:]
+                game.restart(game.person_begins != (given.name == "c"))
+            case "p":
+                self._play("pass")
+            case "click":
+                self._click(given.point)
+            case digit if digit.isdecimal() and game.rules.n_actions <= 10:
+                self._play(digit)
+            case digit if digit.isdecimal():
+                self._typed = (self._typed + digit)[-len(str(game.rules.n_actions - 1)) :]
                 self._remark = f"Move {self._typed}: press Enter"
             case "return" | "enter" if self._typed:
-                self._play(int(self._typed) - 1)
-        self._typed = self._typed if given.name.isdigit() else ""
-        if (duel.moves, duel.person_begins) != before:
+                self._play(str(int(self._typed)))
+        self._typed = self._typed if given.name.isdecimal() else ""
+        if (game.moves, game.side) != before:
             self.hinted = None
         return None
 
-    def draw(self) -> pygame.Surface:
-        surface, duel = blank(), self.duel
-        piece = PIECES[duel.game.pieces][not duel.person_begins]
-        say(surface, duel.status, 44, room=BOARD.width, topleft=(MARGIN, MARGIN))
-        say(
-            surface,
-            self._remark or f"You play {piece}, against {duel.name.replace('The ', 'the ')}",
-            NORMAL,
-            palette.DANGER if self._remark else FAINT,
-            BOARD.width,
-            topleft=(MARGIN, 56),
+    def area_of(self, action: int) -> pygame.Rect | None:
+        """Where in the window a click makes this move."""
+        if (area := self.game.rules.action_area(self.game.playthrough.state, action)) is None:
+            return None
+        (left, top, right, bottom), (x, y, width, height) = area, self.board_area
+        return pygame.Rect(
+            x + left * width, y + top * height, (right - left) * width + 1, (bottom - top) * height + 1
         )
+
+    def draw(self) -> pygame.Surface:
+        surface, game, rules = blank(), self.game, self.game.rules
+        say(surface, game.status, 44, room=BOARD.width, topleft=(MARGIN, MARGIN))
+        sides = f"You play {rules.player_name(game.side)}, against {game.name.replace('The ', 'the ')}"
+        colour = palette.DANGER if self._remark else FAINT
+        say(surface, self._remark or sides, NORMAL, colour, BOARD.width, topleft=(MARGIN, 56))
         self._draw_board(surface)
         if self.moment:
             self._draw_moment(surface, self.moment)
-        elif duel.opinion:
-            self._draw_opinion(surface, duel.opinion, PANEL.top + 40)
+        elif game.opinion:
+            self._draw_opinion(surface, game.opinion, PANEL.top + 40)
         else:
             say(
                 surface,
@@ -116,76 +119,91 @@ class GameWindow:
                 PANEL.width,
                 center=PANEL.center,
             )
+        digits = [(f"0-{rules.n_actions - 1}", "move")] * (rules.n_actions <= 10)
         draw_keys(
-            surface,
-            KEYS if duel.game.n_actions > 9 else [KEYS[0], (f"1-{duel.game.n_actions}", "move"), *KEYS[1:]],
+            surface, [("Click", "move"), *digits, *[("P", "pass")] * (rules.pass_action is not None), *KEYS]
         )
         return surface
 
     def _show_and_reply(self) -> None:
         self.window.show(self.draw())
-        if not (self.duel.is_persons_turn or self.duel.is_over):
-            self.duel.reply()
+        has_replied = False
+        while self.game.is_opponents_turn and not self.window.closed:
+            # Each of several moves in a row stays long enough to be seen.
+            self.window.wait(SECONDS_BETWEEN_MOVES * has_replied)
+            self.game.reply()
             self.window.show(self.draw())
+            has_replied = True
 
-    def _play(self, action: int) -> None:
-        if not self.duel.play(action):
-            self._remark = (
-                "The game is over: N starts a new one"
-                if self.duel.is_over
-                else f"Move {action + 1} is not legal"
-            )
+    def _play(self, name: str) -> None:
+        if not self.game.play(self.game.action_named(name)):
+            refusal = "You cannot pass here" if name == "pass" else f"Move {name} is not legal"
+            self._remark = "The game is over: N starts a new one" if self.game.is_over else refusal
+
+    def _click(self, point: tuple[float, float]) -> None:
+        rules = self.game.rules
+        areas = {action: area for action in range(rules.n_actions) if (area := self.area_of(action))}
+        if clicked := [action for action, area in areas.items() if area.collidepoint(point)]:
+            self._play(rules.action_name(clicked[0]))
+        elif not areas and self.board_area.collidepoint(point):
+            self._remark = "In this game, type the move's number"
 
     def _step(self) -> None:
-        duel = self.duel
-        if duel.is_over or not hasattr(duel.adviser, "n_simulations"):
-            self._remark = "The game is over" if duel.is_over else f"{duel.name} runs no simulations"
+        game = self.game
+        if game.is_over or not hasattr(game.adviser, "n_simulations"):
+            self._remark = "The game is over" if game.is_over else f"{game.name} runs no simulations"
             return
-        self._moments = self._moments or simulation_steps(duel.adviser, duel.game, duel.position)
+        position = game.playthrough
+        self._moments = self._moments or simulation_steps(game.adviser, position.state, position.mask.copy())
         if moment := next(self._moments, None):
             self.moment = moment
         else:
             self._remark = "The search has proven its move, and stops"
 
-    def _action_at(self, point: tuple[float, float]) -> int | None:
-        (rows, columns), n_actions = self.duel.game.shape, self.duel.game.n_actions
-        if not self._cells.collidepoint(point):
-            return None
-        row = int((point[1] - self._cells.top) * rows / self._cells.height)
-        column = int((point[0] - self._cells.left) * columns / self._cells.width)
-        if n_actions < rows * columns and n_actions != columns:
-            self._remark = "In this game, type the move's number"
-            return None
-        return row * columns + column if n_actions >= rows * columns else column
-
     def _draw_board(self, surface: pygame.Surface) -> None:
-        duel, game = self.duel, self.duel.game
-        frame = boards.paint_board(duel.board(), duel.latest_cells(), game.pieces)
+        rules, position = self.game.rules, self.game.playthrough
+        frame = rules.picture(position.state, position.previous)
         if self.moment:
-            imagined = boards.paint_board(duel.board(self.moment.line), duel.latest_cells(), game.pieces)
+            imagined = rules.picture(reduce(rules.after, self.moment.line, position.state))
             frame = (0.55 * frame + 0.45 * imagined).astype(np.uint8)
         room = BOARD.copy()
         room.height = min(room.height, room.width * frame.shape[0] // frame.shape[1])
         placed = place_frame(surface, frame, room)
         margin = 2 * boards.MARGIN * placed.width / frame.shape[1]
-        self._cells, (rows, columns) = placed.inflate(-margin, -margin), game.shape
-        width, height = self._cells.width / columns, self._cells.height / rows
-        is_by_cell = game.n_actions >= rows * columns
-        for action in [] if duel.is_over else actions_of(game, duel.position):
-            row, column = divmod(action, columns)
-            if row >= rows or not (is_by_cell or game.n_actions == columns):
-                continue
-            x = self._cells.left + (column + (0.17 if is_by_cell else 0.5)) * width
-            y = self._cells.top + (row + 0.17) * height if is_by_cell else placed.top - 13
-            if action == self.hinted:
-                pygame.draw.aacircle(surface, palette.START, (x, y), 13)
+        self.board_area = placed.inflate(-margin, -margin)
+        areas = {action: self.area_of(action) for action in self.game.legal_actions}
+        for action, area in areas.items():
+            # A move with a name of its own, such as D4, is found by the board's coordinates.
+            if area and (rules.action_name(action).isdecimal() or action == self.hinted):
+                self._draw_number(surface, action, area, placed)
+        if unplaced := [rules.action_name(action) for action, area in areas.items() if not area]:
+            words = f"{'Also legal' if len(unplaced) < len(areas) else 'Legal'}: {', '.join(unplaced)}"
             say(
                 surface,
-                str(action + 1),
+                words,
                 NORMAL,
-                palette.WHITE if action == self.hinted else FAINT,
-                center=(x, y + 1),
+                FAINT,
+                BOARD.width,
+                topleft=(MARGIN, min(placed.bottom + 34, BOARD.bottom - 12)),
             )
+
+    def _draw_number(
+        self, surface: pygame.Surface, action: int, area: pygame.Rect, picture: pygame.Rect
+    ) -> None:
+        """In its cell. A column's number, or a pit's, stands outside the board."""
+        if area.height < 1.2 * area.width:
+            centre = (
+                area.center if area.width < 100 else area.move(0.2 * area.width, 0.2 * area.height).topleft
+            )
+        else:
+            centre = (
+                area.centerx,
+                picture.top - 15 if area.top <= self.board_area.top else picture.bottom + 15,
+            )
+        if action == self.hinted:
+            pygame.draw.aacircle(surface, palette.AGENT, centre, 15)
+        ink = palette.WHITE if surface.get_at(centre).grayscale().r < 128 else FAINT
+        say(surface, self.game.rules.action_name(action), NORMAL, ink, 26, center=(centre[0], centre[1] + 1))
 
     def _draw_opinion(
         self, surface: pygame.Surface, opinion: Opinion, top: int, moment: Moment | None = None
@@ -197,7 +215,7 @@ class GameWindow:
         )
         if opinion.tree is not None:
             room = pygame.Rect(PANEL.left, bottom + 10, PANEL.width, PANEL.bottom - bottom - 10)
-            draw_tree(surface, room, opinion.tree, moment)
+            draw_tree(surface, room, opinion.tree, moment, opinion.action_name)
 
     def _draw_moment(self, surface: pygame.Surface, moment: Moment) -> None:
         say(
@@ -209,7 +227,7 @@ class GameWindow:
         )
         say(surface, moment.words, NORMAL, palette.TRACE, PANEL.width, topleft=(PANEL.left, PANEL.top + 32))
         shown = moment.after if moment.step == BACK_UP else moment.before
-        opinion = opinion_of(self.duel.game, self.duel.position, shown or moment.after, "")
+        opinion = opinion_of(self.game.playthrough, shown or moment.after, "")
         if shown is None:
             opinion.columns["visits"] *= 0
             opinion.columns["value"] *= np.nan

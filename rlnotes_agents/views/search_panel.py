@@ -7,7 +7,7 @@ import numpy as np
 import pygame
 
 from rlnotes_agents.search import SearchResult
-from rlnotes_agents.views.duel import Opinion
+from rlnotes_agents.views.human_game import Opinion
 from rlnotes_agents.views.simulation_steps import BACK_UP, SELECT, Moment
 from rlnotes_agents.views.tree_top import Branch, tree_top
 from rlnotes_envs.rendering import palette

@@ -45,7 +45,7 @@ class GameEnv(DrawnEnv[Observation]):
         self.rules = rules = as_rules(game, **settings)
         try_out(rules)
         super().__init__(rules.name, render_mode)
-        self.game, self.opponent = getattr(rules, "game", rules), opponent
+        self.opponent = opponent
         self.plays = one_of("plays", plays, ("first", "second", "random"))
         self.observation_space = deepcopy(rules.observation_space)
         self.action_space = gym.spaces.Discrete(rules.n_actions)  # type: ignore[assignment]

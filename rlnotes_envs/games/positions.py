@@ -79,10 +79,6 @@ def actions_of(game: type[Game], position: Position) -> list[int]:
     return actions
 
 
-def is_legal(game: type[Game], position: Position, action: int) -> bool:
-    return bool(game.legal_moves(*position) >> action & 1)
-
-
 def after(game: type[Game], position: Position, action: int) -> Position:
     """The position for the other player."""
     mine, theirs = game.play(*position, action)
@@ -96,27 +92,12 @@ def replay(game: type[Game], moves: Iterable[Any]) -> list[Position]:
         action, position = as_action(move, game.n_actions), positions[-1]
         if (result := game.result(*position)) != ONGOING:
             raise ValueError(f"Move {number} comes after the end of the game: {_ENDINGS[result]}.")
-        if not is_legal(game, position, action):
+        if action not in actions_of(game, position):
             raise ValueError(
                 f"Move {number}, action {action}, is illegal. Legal are {actions_of(game, position)}."
             )
         positions.append(after(game, position, action))
     return positions
-
-
-def read_games(game: type[Game], games: Iterable[Iterable[Any]]) -> list[list[tuple[Position, int]]]:
-    """For each list of actions, the pairs of a position and the action taken there."""
-    try:
-        lists = [list(moves) for moves in games]
-    except TypeError:
-        raise TypeError("Expected a list of games, each a list of actions: [[3, 3, 4], ...].") from None
-    pairs = []
-    for number, moves in enumerate(lists, 1):
-        try:
-            pairs.append(list(zip(replay(game, moves), map(int, moves), strict=False)))
-        except ValueError as error:
-            raise ValueError(f"Game {number}: {error}") from None
-    return pairs
 
 
 def check_playable(game: type[Game], position: Position) -> None:

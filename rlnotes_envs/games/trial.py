@@ -69,10 +69,6 @@ def try_network_inputs(game: Any) -> None:
                 )
 
 
-def try_features(game: Any) -> None:
-    try_network_inputs(game)
-
-
 def try_symmetries(game: Any) -> None:
     """Refuse a symmetry that changes the game, since a network would learn wrong things from it."""
     rules = as_rules(game)

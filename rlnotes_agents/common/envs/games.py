@@ -42,10 +42,6 @@ def rules_named(key: str) -> Rules:
     return rules
 
 
-def game_of(env: Env | VecEnv) -> Any:
-    return getattr(rules := rules_of(env), "game", rules)
-
-
 def game_named(key: str) -> Any:
     return getattr(rules := rules_named(key), "game", rules)
 

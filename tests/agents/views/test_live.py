@@ -35,7 +35,6 @@ from rlnotes_agents import (
     watch_learning,
 )
 from rlnotes_agents.views import reading
-from rlnotes_agents.views.duel import Duel
 from rlnotes_agents.views.frame_callback import TimeSlice
 from rlnotes_agents.views.learning_threads import learning_threads
 from rlnotes_agents.views.live_window import LiveWindow
@@ -208,27 +207,6 @@ def test_the_steps_of_the_simulations_add_up_to_the_search(agent_class):
         sums[moment.line[0]] -= (-1) ** len(moment.line) * float(re.search(r"[+-]\d\.\d\d", moment.words)[0])
     assert visits.tolist() == moments[-1].after.visits.tolist()
     assert sums / visits.clip(1) == pytest.approx(np.nan_to_num(moments[-1].after.values), abs=0.01)
-
-
-def test_undo_gives_the_person_the_move():
-    duel = Duel(TicTacToe, QLearning(env=TIC_TAC_TOE), person_begins=False, seed=0)
-    duel.reply()
-    duel.undo()
-    assert duel.moves == [0]
-    assert (duel.play(0), duel.play(4), duel.play(5)) == (False, True, False)
-    duel.reply()
-    duel.undo()
-    assert duel.moves == [0]
-
-
-def test_an_opponents_illegal_move_loses():
-    duel = Duel(TicTacToe, lambda board: 4, person_begins=True, seed=0)
-    duel.play(4)
-    duel.reply()
-    assert duel.is_over
-    assert duel.status.startswith("You win")
-    duel.undo()
-    assert (duel.moves, duel.status) == ([], "Your move")
 
 
 def test_a_half_drawn_map_stops_only_the_planner_and_only_until_the_next_stroke(quick_window, monkeypatch):

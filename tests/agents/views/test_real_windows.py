@@ -125,29 +125,29 @@ def test_a_whole_watched_run(person):
 
 def test_a_whole_game(person):
     def work(view, hands):
-        duel = view.duel
+        game = view.game
 
         def drop(column):
-            count, cells = len(duel.moves), view._cells
+            count, cells = len(game.moves), view.board_area
             hands.click((cells.left + (column + 0.5) * cells.width / 7, cells.centery))
-            until(lambda: len(duel.moves) == count + 2 or duel.is_over)
-            assert duel.moves[count] == column
+            until(lambda: len(game.moves) == count + 2 or game.is_over)
+            assert game.moves[count] == column
 
         drop(6)
-        assert duel.opinion.columns["visits"].sum() == 50
+        assert game.opinion.columns["visits"].sum() == 50
         hands.press("u")
-        until(lambda: duel.moves == [])
+        until(lambda: game.moves == [])
         hands.press("h")
         until(lambda: view.hinted == 3)
         hands.press(*"sssssss")
         until(lambda: view.moment and (view.moment.number, view.moment.step) == (2, "Simulate"))
-        while not duel.is_over:
-            drop(int(duel.board()[0].argmin()))
-        assert duel.status == "AlphaZero wins"
+        while not game.is_over:
+            drop(game.legal_actions[0])
+        assert game.status == "AlphaZero wins"
         hands.press("c")
-        until(lambda: duel.moves == [3])
-        hands.press("1")
-        until(lambda: len(duel.moves) == 3 and duel.moves[1] == 0)
+        until(lambda: game.moves == [3])
+        hands.press("0")
+        until(lambda: len(game.moves) == 3 and game.moves[1] == 0)
 
     person(["play", "connectfour", "--set", "n_simulations=50"], GameWindow, work)
 
