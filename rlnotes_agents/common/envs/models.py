@@ -85,9 +85,6 @@ def certain_task(env: Env | VecEnv) -> Task:
     return _shared_task(env, _certain_task)
 
 
-task_of = certain_task
-
-
 def layers(env: Env) -> Iterator[Env]:
     """The wrappers from the outside in, and then the environment itself."""
     while isinstance(env, gym.Wrapper):

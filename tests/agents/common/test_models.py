@@ -1,4 +1,4 @@
-"""What the planners accept, the scores and the Bellman functions accept too."""
+"""What the planners accept, the searches, the scores and the Bellman functions accept too."""
 
 import random
 
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from stable_baselines3.common.env_util import make_vec_env
 
-from rlnotes_agents import ValueIteration, evaluate_exact, optimal_values, policy_values
+from rlnotes_agents import Expectimax, ValueIteration, evaluate_exact, optimal_values, policy_values
 from rlnotes_agents.common.envs.models import UnknownTaskError, certain_task, find_task
 from rlnotes_envs import from_table
 from tests.helpers import GRID, MAZE
@@ -54,6 +54,7 @@ def test_a_model_serves_wherever_it_stands(make, value):
     assert model.start_value == pytest.approx(value)
     assert evaluate_exact(model, env)[:3] == evaluate_exact(model)[:3] == pytest.approx((value, value, 0))
     assert optimal_values(env, 0.5)[0] == policy_values(env, model, 0.5)[0] == pytest.approx(value)
+    assert Expectimax(env=env, gamma=0.5, depth=20).q_values(0).max() == pytest.approx(value)
 
 
 def test_a_table_is_tried_once_until_it_changes_and_the_trial_leaves_no_trace():
