@@ -39,7 +39,7 @@ def draw_table(
             surface.fill(PANEL, row)
         say(
             surface,
-            getattr(opinion, "action_name", str)(action),
+            opinion.action_name(action),
             SMALL,
             center=(row.left + 22, row.centery + 1),
         )

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlnotes_envs.games import positions
 from rlnotes_envs.games.board_game import MINE, THEIRS, Array, BoardGame
 from rlnotes_envs.games.game import Game
 from rlnotes_envs.games.rules import Mask
@@ -36,12 +35,6 @@ class BitsetRules(BoardGame):
     def mask(self, state: Array) -> Mask:
         return _as_mask(self.game.legal_moves(state.item(0), state.item(1)), self.n_actions).copy()
 
-    def masks_of(self, observations: ArrayLike) -> Mask:
-        return positions.masks_of(self.game, observations)
-
-    def legal_actions(self, state: Array) -> list[int]:
-        return positions.actions_of(self.game, _position(state))
-
     def after(self, state: Array, action: int) -> Array:
         """In Python, ints are quicker to reckon with than an array's entries."""
         mine, theirs, mover = state.tolist()
@@ -59,12 +52,17 @@ class BitsetRules(BoardGame):
 
     def states_of(self, observations: ArrayLike) -> tuple[list[Array], bool]:
         """A board does not say who began, which only its picture needs. The count of stones is a guess."""
-        found, is_batch = positions.positions_of(self.game, observations)
-        states = [[mine, theirs, theirs.bit_count() > mine.bit_count()] for mine, theirs in found]
+        flat, is_batch = self._as_rows(observations)
+        sides = zip(*(((flat == mark) @ self._cell_values).tolist() for mark in (MINE, THEIRS)), strict=True)
+        states = [[mine, theirs, theirs.bit_count() > mine.bit_count()] for mine, theirs in sides]
         return list(np.array(states, np.int64)), is_batch
 
+    def _what_is_observed(self) -> str:
+        marks = "0 for empty, 1 for the player to move and 2 for the other"
+        return f"A board of {self.name} is {self.n_cells} numbers: {marks}"
+
     def why_impossible(self, state: Array) -> str | None:
-        return self.game.why_impossible(*_position(state))
+        return self.game.why_impossible(state.item(0), state.item(1))
 
     def __eq__(self, other: object) -> bool:
         return other is self
@@ -89,10 +87,6 @@ def _bitset_rules(game: type[Game], *rules: object) -> BitsetRules:
 @lru_cache(maxsize=2**12)
 def _as_mask(moves: int, n_actions: int) -> Mask:
     return np.array([moves >> action & 1 for action in range(n_actions)], np.bool_)
-
-
-def _position(state: Array) -> positions.Position:
-    return state.item(0), state.item(1)
 
 
 def _on_arrays(game: type[Game]) -> list[Callable[..., Any]]:

@@ -115,17 +115,24 @@ class BoardGame(Rules):
         return self._seen_by(observation[-1], observation.astype(self._state_type))
 
     def states_of(self, observations: ArrayLike) -> tuple[list[Array], bool]:
+        rows, is_batch = self._as_rows(observations)
+        return [self.state_of(row) for row in rows], is_batch
+
+    def _as_rows(self, observations: ArrayLike) -> tuple[Array, bool]:
+        """A board may come flat or in rows, alone or in a batch."""
         limits, given = self.observation_space.nvec, np.asarray(observations)
         shapes = [limits.shape, self.shape] if len(limits) == self.n_cells else [limits.shape]
         is_batch = given.shape not in shapes or given.shape == (1, len(limits))
         if given.shape[is_batch:] in shapes and given.dtype.kind in "iuf":
             flat = given.reshape(-1, len(limits))
-            if ((flat >= 0) & (flat < limits) & (flat == flat.round())).all():
-                return [self.state_of(row) for row in flat.astype(np.int64)], is_batch
-        raise ValueError(
-            f"An observation of {self.name} is {len(limits)} whole numbers, from 0 and below "
-            f"{self.n_values}. This is not: {observations!r}"
-        )
+            is_whole = given.dtype.kind != "f" or (flat == flat.round()).all()
+            if is_whole and ((flat >= 0) & (flat < limits)).all():
+                return flat.astype(np.int64, copy=False), is_batch
+        raise ValueError(f"{self._what_is_observed()}. This is not: {observations!r}")
+
+    def _what_is_observed(self) -> str:
+        size = len(self.observation_space.nvec)
+        return f"An observation of {self.name} is {size} whole numbers, from 0 and below {self.n_values}"
 
     def player_name(self, player: int, in_text: bool = False) -> str:
         if self.pieces == "numbers":

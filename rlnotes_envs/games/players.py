@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from rlnotes_envs.checks import as_action
+from rlnotes_envs.games.bitsets import bitset_rules
 from rlnotes_envs.games.board_game import Array, BoardGame
 from rlnotes_envs.games.game import Game
 from rlnotes_envs.games.playthrough import Playthrough
-from rlnotes_envs.games.positions import Position, actions_of, after, remembered
+from rlnotes_envs.games.positions import Position, as_state
 from rlnotes_envs.games.rules import ONGOING, Rules
 
 MOST_CELLS_TO_SOLVE = 12
@@ -26,7 +27,7 @@ class Player:
             if who == "perfect":
                 _check_solvable(rules)
         elif self._is_agent:
-            if (own := getattr(who, "rules", None) or getattr(who, "game", None)) and own.key != rules.key:
+            if (own := getattr(who, "rules", None)) and own.key != rules.key:
                 raise ValueError(f"This agent plans with the rules of {own.key}, not {rules.key}.")
             self._takes_mask = "action_masks" in inspect.signature(who.predict).parameters
             n_actions = getattr(getattr(who, "action_space", None), "n", rules.n_actions)
@@ -105,23 +106,12 @@ def _check_solvable(rules: Rules) -> None:
         raise repeats from None
 
 
-@remembered
 def best_actions(game: type[Game], position: Position) -> list[int]:
-    """All actions that keep the best result, in a small game."""
-    best = solved_value(game, position)
-    return [
-        action
-        for action in actions_of(game, position)
-        if -solved_value(game, after(game, position, action)) == best
-    ]
+    return perfect_actions(bitset_rules(game), as_state(position))
 
 
-@remembered
 def solved_value(game: type[Game], position: Position) -> int:
-    """The result of perfect play, for the player to move."""
-    if (result := game.result(*position)) != ONGOING:
-        return result
-    return max(-solved_value(game, after(game, position, action)) for action in actions_of(game, position))
+    return perfect_value(bitset_rules(game), as_state(position))
 
 
 def _takes_two(function: Callable[..., Any]) -> bool:
