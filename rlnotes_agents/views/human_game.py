@@ -26,6 +26,10 @@ class Opinion(NamedTuple):
 
 
 class HumanGame:
+    opinion: Opinion | None
+    _subtree: SearchResult | None
+    _illegal_move: int | None
+
     def __init__(self, game: Any, opponent: Any, person_begins: bool, seed: int | None) -> None:
         """:param opponent: None stands for MCTS."""
         self._env = GameEnv(game)
@@ -141,9 +145,7 @@ class HumanGame:
 
     def _go_back_to(self, moves: list[int]) -> None:
         self.playthrough = Playthrough(self.rules, self._generator, moves)
-        self.opinion: Opinion | None = None
-        self._subtree: SearchResult | None = None
-        self._illegal_move: int | None = None
+        self.opinion = self._subtree = self._illegal_move = None
 
     def _latest_mover(self) -> int | None:
         previous = self.playthrough.previous

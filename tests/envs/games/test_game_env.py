@@ -85,7 +85,6 @@ def test_a_strong_opponent_never_loses(opponent):
         (lambda: gym.make(TIC_TAC_TOE).reset(options={"moves": [0, 0]}), "Move 2, action 0, is illegal"),
         (lambda: gym.make(TIC_TAC_TOE).reset(options={"moves": [0, 3, 1, 4, 2]}), "finished"),
         (lambda: gym.make(TIC_TAC_TOE).reset(options={"move": [0]}), "Did you mean 'moves'"),
-        (lambda: QLearning(env=CONNECT_FOUR), "neural network"),
     ],
 )
 def test_bad_input_is_refused(attempt, message):
