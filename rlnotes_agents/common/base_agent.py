@@ -443,17 +443,6 @@ class BaseAgent(BaseAlgorithm):
     def _attributes_to_save(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in saved_names(type(self)) if holds(self, name)}
 
-    def _excluded_save_params(self) -> list[str]:
-        passing = ["_last_obs", "_last_original_obs", "_last_episode_starts", "lr_schedule", "_budget"]
-        return [
-            *super()._excluded_save_params(),
-            *passing,
-            "_is_learning",
-            "_seed_for_global_generators",
-            "_own_normalizer",
-            "_monitor",
-        ]
-
     def _schedule_names(self) -> tuple[str, ...]:
         """The attributes that may be functions of the progress remaining."""
         return ("learning_rate",)

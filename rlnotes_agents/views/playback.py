@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecTransposeIm
 from rlnotes_agents.common.envs.models import Env, first_env, layers
 from rlnotes_agents.common.envs.vec_env import VecEnvStepper
 from rlnotes_agents.common.policies.predicting import check_spaces, environment_for, mask_argument
+from rlnotes_agents.search.agent import SearchAgent
 from rlnotes_agents.views.preprocessing import steps_for_an_episode, wrappers_of
 from rlnotes_envs.checks import whole_number
 from rlnotes_envs.rendering import Frame
@@ -51,6 +52,10 @@ class Playback:
         self._n_episodes = whole_number("n_episodes", n_episodes, 1)
         self._max_steps = whole_number("max_steps", max_steps, 1)
         self._env = _copy_for_frames(first_env(env)) if has_frames else first_env(env)
+        if isinstance(model, SearchAgent):  # It plans from the state of the environment that it holds.
+            self._model = copy.copy(model)
+            self._model.n_envs = 1
+            self._model.set_env(self._env)
         self._render: Any = self._env.render if has_frames else lambda: None
         self.frame_rate: float = self._env.metadata.get("render_fps") or DEFAULT_FRAME_RATE
         self.returns: list[float] = []

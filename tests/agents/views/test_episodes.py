@@ -10,7 +10,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import EveryNTimesteps
 from stable_baselines3.common.monitor import Monitor
 
-from rlnotes_agents import QLearning, Sarsa, record, watch
+from rlnotes_agents import MCTS, QLearning, Sarsa, record, watch
+from rlnotes_agents.views.playback import Playback
 from rlnotes_envs.rendering import window
 from tests.helpers import CLIFF, GRID, LINE, Recorder, callback_for
 
@@ -97,3 +98,10 @@ def test_closing_the_window_stops_training_and_keeps_the_table(driver, invisible
     model = QLearning(env=gym.make(CLIFF, render_mode="human"), seed=0).learn(1e12, callbacks)
     assert model.num_timesteps == model.visits.sum() >= 5000
     assert model.q_table.any()
+
+
+def test_a_search_that_copies_its_environment_plans_on_the_one_that_is_played():
+    model = MCTS(env=gym.make("CartPole-v1", max_episode_steps=3), n_simulations=2, seed=0)
+    venv = model.env
+    assert Playback(model, seed=0).all_returns() == [3]
+    assert model.env is venv
