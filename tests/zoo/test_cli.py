@@ -157,7 +157,7 @@ def test_an_interrupted_run_is_saved_and_goes_on(words, number, monkeypatch):
 
 
 def test_a_game_in_the_terminal(no_display):
-    result = run("play tictactoe perfect", input="five\n2\nu\nh\n2\n" + "1\n2\n3\n4\n5\n6\n7\n8\n9\n" + "q\n")
+    result = run("play tictactoe perfect", input="five\n2\nu\nh\n2\n" + "0\n1\n2\n3\n4\n5\n6\n7\n8\n" + "q\n")
     assert result.exit_code == 0
     assert "'five' is no legal move" in result.output
     assert re.search(r"Try \d", result.output)
