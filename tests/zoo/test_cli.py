@@ -336,3 +336,8 @@ def test_a_hint_can_be_pasted():
         ),
     ):
         assert shlex.split(run(words).output.rpartition(": rlnotes ")[2]) == hint
+
+
+def test_a_search_is_scored_in_an_environment_that_it_must_copy():
+    words = "evaluate mcts cartpole --episodes 2 --env-set max_episode_steps=5 --set n_simulations=2"
+    assert as_json(words)["mean_return"] == 5  # The pole cannot fall so soon.
