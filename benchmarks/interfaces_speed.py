@@ -15,8 +15,7 @@ from stable_baselines3.common.env_util import make_vec_env
 
 from benchmarks.measuring import Result, case
 from rlnotes_agents import QLearning, evaluate_exact, plot_values, record
-from rlnotes_zoo.blueprints import class_named
-from rlnotes_zoo.names import FAMILIES
+from rlnotes_zoo.names import FAMILIES, class_named
 
 SECONDS_EACH, BATCH = 0.3, 256
 COLUMNS = (

@@ -1,4 +1,4 @@
-"""Agents that learn with a neural network: a loss in a file each, over one driver."""
+"""Agents that learn with a neural network: an algorithm in a file each."""
 
 from rlnotes_agents.deep.advantage_actor_critic import AdvantageActorCritic
 from rlnotes_agents.deep.dqn import DQN, DoubleDQN, DuelingDQN, PrioritizedDQN

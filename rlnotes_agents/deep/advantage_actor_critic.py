@@ -1,27 +1,35 @@
+"""The actor-critic of Sutton and Barto, sections 13.5 and 13.6, over one step or several."""
+
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor
+from torch.distributions import Distribution
 
-from rlnotes_agents.deep.bootstrapping import ActorCritic
-from rlnotes_agents.deep.policy_gradient import Experience
+from rlnotes_agents.common.envs.loop import Masks, Transition
+from rlnotes_agents.deep.engine.agent import LinearDecay
+from rlnotes_agents.deep.engine.on_policy import OnPolicyAgent, check_bootstrapping
+from rlnotes_agents.deep.engine.rollouts import Rollout, concatenate, lambda_returns
 
 
-class AdvantageActorCritic(ActorCritic):
-    """A step's weight is the error of a critic's V: δ = r + γ·V(s′) − V(s), or the same over several steps.
+class AdvantageActorCritic(OnPolicyAgent):
+    """A critic's TD error δ = r + γ·V(s′) − V(s) tells how much better than usual an action was.
+
+    The critic learns by w += α·δ·∇V(s), and the actor by θ += α·δ·∇log π(a|s). As is usual, the book's factor
+    I = γᵗ is left out, so that late steps teach as much as early ones.
 
     :param n_steps: The steps of each environment between updates. At 1, this is the one-step actor-critic.
-    :param gae_lambda: At 1, an error looks ahead to the last of those steps. At 0, it looks one step ahead.
+    :param gae_lambda: λ. At 0 an error looks one step ahead, and at 1 to the last of those steps.
+    :param average_reward: For tasks without end: no discount, and each reward less the mean reward R̄.
+    :param average_reward_step: β, in R̄ += β·δ.
     """
 
-    auto_rate = (0.002, 0.00005, 300_000)
-
-    def critic(self, features: Tensor, actions: Tensor | None) -> Tensor:
-        return self._state_values(features)
-
-    def weights_and_errors(self, features: Tensor, experience: Experience) -> tuple[Tensor, Tensor]:
-        errors = experience.returns - self.critic(features, None)
-        return errors, errors
+    auto_rate = LinearDecay(start=0.002, end=0.00005, timesteps=300_000)
+    saved_attributes = ()
+    learned_attributes = ("mean_reward",)
+    mean_reward: float
 
     def __init__(
         self,
@@ -32,7 +40,67 @@ class AdvantageActorCritic(ActorCritic):
         *,
         gae_lambda: float = 0.95,
         ent_coef: float = 0.01,
+        average_reward: bool = False,
+        average_reward_step: float = 0.01,
         **kwargs: Any,
     ) -> None:
         self.n_steps, self.gae_lambda = n_steps, gae_lambda
+        self.average_reward, self.average_reward_step, self.mean_reward = (
+            average_reward,
+            average_reward_step,
+            0.0,
+        )
         super().__init__(policy, env, learning_rate, ent_coef=ent_coef, **kwargs)
+
+    def begin_episodes(self) -> None:
+        self.transitions: list[Transition] = []
+
+    def act(self, observations: Any, legal: Masks) -> NDArray[Any]:
+        """a ~ π(·|s), for each environment. The actor gives a softmax's logits, or a Gaussian's means."""
+        outputs = self.forward(self.actor, observations)
+        return self.action_distribution.sample(outputs, legal, self.generator)
+
+    def observe(self, transition: Transition) -> None:
+        """Keep the step, and learn every `n_steps`."""
+        self.transitions.append(transition)
+        if len(self.transitions) >= self.n_steps or transition.is_last:
+            self.end_rollout()
+            self.train()
+
+    def targets(self, steps: Rollout) -> NDArray[np.float32]:
+        """r + γ·V(s′), or its λ-return over several steps. A terminal s′ is worth 0."""
+        next_values = np.where(steps.terminated, 0, self.forward(self.critic, steps.next_observations))
+        rewards, gamma = (
+            (steps.rewards - self.mean_reward, 1) if self.average_reward else (steps.rewards, self.gamma)
+        )
+        return lambda_returns(rewards, next_values, steps.dones, gamma, self.gae_lambda, self.n_envs)
+
+    def train(self) -> None:
+        """One gradient step for the actor and the critic together, on the steps since the last."""
+        steps, self.transitions = concatenate(self.transitions), []
+        self._update_learning_rate(self.policy.optimizer)
+        _, policy_loss, value_loss, td_errors = self.gradient_step(
+            self.compute_loss, steps, self.targets(steps)
+        )
+        if self.average_reward:
+            self.mean_reward += self.average_reward_step * float(td_errors.mean())
+        self.record_losses(policy_loss, value_loss)
+
+    def actor_loss(self, pi: Distribution, actions: Tensor, advantages: Tensor) -> Tensor:
+        """Descending it ascends δ·log π(a|s)."""
+        return -(advantages * pi.log_prob(actions)).mean()
+
+    def compute_loss(self, steps: Rollout, targets: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The loss, its terms for the actor and for the critic, and each step's TD error δ."""
+        pi, values = self.actor_and_critic(steps.observations, steps.legal)
+        td_errors = targets - values
+        value_loss = td_errors.square().mean()
+        policy_loss = self.actor_loss(pi, steps.actions, td_errors.detach())
+        loss = policy_loss + self.vf_coef * value_loss
+        if self.ent_coef:
+            loss = loss - self.ent_coef * pi.entropy().mean()
+        return loss, policy_loss, value_loss, td_errors
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_bootstrapping(self)

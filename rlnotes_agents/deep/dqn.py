@@ -1,79 +1,46 @@
-import inspect
+"""Deep Q-learning with experience replay: algorithm 1 of Mnih et al. (2015)."""
+
 from typing import Any, Literal
 
-import stable_baselines3 as sb3
+import numpy as np
 import torch
-from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from numpy.typing import NDArray
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
-from torch.nn import functional
+from torch.nn.functional import huber_loss, mse_loss
 
-from rlnotes_agents.common.descent import Descent, training
-from rlnotes_agents.deep.off_policy import ReplayAgent
-from rlnotes_agents.deep.prioritized_replay import PrioritizedReplayBuffer
+from rlnotes_agents.common.envs.loop import Masks, Transition
+from rlnotes_agents.common.policies.greedy import epsilon_greedy_actions, random_actions
+from rlnotes_agents.deep.engine.agent import LinearDecay, check_shape, evaluation_mode
+from rlnotes_agents.deep.engine.off_policy import OffPolicyAgent, only_legal
 from rlnotes_agents.deep.replay import Batch
 from rlnotes_envs.checks import flag, one_of
 
-# Where we differ from SB3, whose defaults are for millions of Atari frames.
-DEFAULTS: dict[str, Any] = {
-    "learning_rate": "auto",
-    "buffer_size": 100_000,
-    "learning_starts": 1000,
-    "batch_size": 256,
-    "gamma": 0.995,
-    "target_update_interval": 128,
-    "exploration_final_eps": 0.1,
-}
 
+class DQN(OffPolicyAgent):
+    """A Q-network learns from replayed transitions, towards targets from an older copy of itself.
 
-class DQN(ReplayAgent):
-    """Deep Q-learning (Mnih et al., 2015). It also takes all the arguments of SB3's DQN.
+    It also takes all the arguments of SB3's DQN.
 
     :param double: The online network chooses the next action, and the target network values it.
-    :param dueling: The network learns V and the advantages apart.
-    :param prioritized: Replay large errors more often. `replay_buffer_kwargs` sets `alpha` and `beta`.
+    :param dueling: The network learns V and the advantages apart. See dueling.py.
+    :param prioritized: Replay large TD errors more often. See prioritized_replay.py.
     :param loss: SB3 uses "huber", which learns something between the mean and the median of the returns.
     :param epsilon: A number or a schedule, in place of SB3's three `exploration_` arguments.
     """
 
-    auto_rate = (0.006, 0.0001, 50_000)
-
-    def targets(self, batch: Batch) -> Tensor:
-        """y = r + γ·max Q_target(s′,·), or with `double`, y = r + γ·Q_target(s′, argmax Q(s′,·))."""
-        values: Tensor = self.q_net_target(batch.next_observations)
-        if self.double:
-            with training(self.policy, False):
-                choices = _only_legal(self.q_net(batch.next_observations), batch).argmax(dim=1, keepdim=True)
-            future = values.gather(1, choices)
-        else:
-            future = _only_legal(values, batch).amax(dim=1, keepdim=True)
-        return torch.addcmul(batch.rewards, batch.discounts, future)
-
-    def compute_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The loss, and each transition's error."""
-        with torch.no_grad():
-            targets = self.targets(batch)
-        values = self.q_net(batch.observations).gather(1, batch.actions)
-        measure = functional.huber_loss if self.loss == "huber" else functional.mse_loss
-        if batch.weights is None:
-            return measure(values, targets), targets - values
-        return (batch.weights * measure(values, targets, reduction="none")).mean(), targets - values
-
-    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        if not self._is_learning:
-            self._prepare_tapes()
-        self._set_learning_rate()
-        buffer, total_loss = self.replay_buffer, 0.0
-        if isinstance(buffer, PrioritizedReplayBuffer):
-            buffer.progress = 1 - self._current_progress_remaining
-        for _ in range(gradient_steps):
-            slots, batch = self._draw_batch(batch_size)
-            loss, errors = self._descent.step(self.double, self.loss, *batch, max_norm=self.max_grad_norm)
-            if isinstance(buffer, PrioritizedReplayBuffer) and slots is not None:
-                buffer.update_priorities(slots, errors)
-            total_loss += float(loss)
-        self._n_updates += gradient_steps
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        self.logger.record("train/loss", total_loss / max(gradient_steps, 1))
+    auto_rate = LinearDecay(start=0.006, end=0.0001, timesteps=50_000)
+    # Where we differ from SB3, whose defaults are for millions of Atari frames.
+    defaults = {  # noqa: RUF012
+        "learning_rate": "auto",
+        "buffer_size": 100_000,
+        "learning_starts": 1000,
+        "batch_size": 256,
+        "gamma": 0.995,
+        "target_update_interval": 128,
+        "exploration_final_eps": 0.1,
+    }
 
     def __init__(
         self,
@@ -81,32 +48,75 @@ class DQN(ReplayAgent):
         env: GymEnv | str | None = None,
         *args: Any,
         double: bool = False,
-        dueling: bool = False,
-        prioritized: bool = False,
         loss: Literal["squared", "huber"] = "squared",
-        epsilon: float | Schedule | None = None,
         **kwargs: Any,
     ) -> None:
-        self._refuse_unknown(kwargs)
-        self.double, self.dueling, self.prioritized = double, dueling, prioritized
-        self.loss, self.epsilon = loss, epsilon
-        given = inspect.signature(sb3.DQN).bind(policy, env, *args, **kwargs).arguments
-        super().__init__(**DEFAULTS | given)
+        self.double, self.loss = double, loss
+        # This builds the replay buffer, `q_net` with random weights, and its copy `q_net_target`.
+        super().__init__(policy, env, *args, **kwargs)
+
+    def act(self, observations: Any, legal: Masks) -> NDArray[np.int64]:
+        """With probability ε a random action, and otherwise argmax Q(s,·). One for each environment."""
+        if self.num_timesteps < self.learning_starts:
+            return random_actions(self.n_envs, int(self.action_space.n), legal, self.generator)
+        q_values = self.forward(self.q_net, observations)
+        return epsilon_greedy_actions(q_values, legal, self.exploration_rate, self.generator)
+
+    def observe(self, transition: Transition) -> None:
+        """Store (s, a, r, s′) in the replay buffer, and train every `train_freq` steps."""
+        self.store(transition)
+        self._on_step()
+        if gradient_steps := self.gradient_steps_due(transition):
+            self.train(gradient_steps, self.batch_size)
+
+    def _on_step(self) -> None:
+        """Every `target_update_interval` steps, copy the weights to the target network. The name is SB3's."""
+        self._n_calls += 1
+        if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
+            polyak_update(
+                self.q_net.parameters(), self.q_net_target.parameters(), self.tau
+            )  # tau = 1 copies.
+            polyak_update(self.batch_norm_stats, self.batch_norm_stats_target, 1.0)
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        """Sample a batch of transitions, and take a step of gradient descent on its loss."""
+        self._update_learning_rate(self.policy.optimizer)
+        for _ in range(gradient_steps):
+            indices, batch = self.sample(batch_size)
+            loss, td_errors = self.gradient_step(self.compute_loss, batch)
+            if batch.weights is not None:  # The replay is prioritised.
+                self.update_priorities(indices, td_errors)
+            self.logger.record_mean("train/loss", float(loss))
+
+    def targets(self, batch: Batch) -> Tensor:
+        """y = r + γ·max Q_target(s′,·), or with `double`, y = r + γ·Q_target(s′, argmax Q(s′,·)).
+
+        Where s′ is terminal its discount is 0, so y = r.
+        """
+        next_q: Tensor = self.q_net_target(batch.next_observations)
+        if self.double:
+            with evaluation_mode(self.q_net):
+                online_q = self.q_net(batch.next_observations)
+            next_actions = only_legal(online_q, batch.next_legal).argmax(dim=1, keepdim=True)
+            next_values = next_q.gather(1, next_actions)
+        else:
+            next_values = only_legal(next_q, batch.next_legal).amax(dim=1, keepdim=True)
+        return batch.rewards + batch.discounts * next_values  # type: ignore[no-any-return]
+
+    def compute_loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The mean of (y − Q(s,a))², and each transition's TD error y − Q(s,a)."""
+        q = self.q_net(batch.observations).gather(1, batch.actions)
+        with torch.no_grad():
+            targets = check_shape("targets()", self.targets(batch), like=q)
+        losses = (huber_loss if self.loss == "huber" else mse_loss)(q, targets, reduction="none")
+        if batch.weights is not None:
+            losses = batch.weights * losses  # Importance sampling undoes the bias of prioritised replay.
+        return losses.mean(), targets - q
 
     def _check_settings(self) -> None:
-        for name in ("double", "dueling", "prioritized"):
-            flag(name, getattr(self, name))
-        one_of("loss", self.loss, ("squared", "huber"))
         super()._check_settings()
-
-    def _prepare_tapes(self) -> None:
-        super()._prepare_tapes()
-        # The two settings are arguments only so that a change of either makes a new tape.
-        self._descent = Descent(
-            self.policy,
-            lambda double, loss, *batch: self.compute_loss(Batch(*batch)),
-            [self.compute_loss, self.targets],
-        )
+        flag("double", self.double)
+        one_of("loss", self.loss, ("squared", "huber"))
 
 
 class DoubleDQN(DQN):
@@ -117,18 +127,14 @@ class DoubleDQN(DQN):
 
 
 class DuelingDQN(DQN):
-    """DQN with `dueling=True`, which helps where many actions are worth about the same."""
+    """DQN with `dueling=True` (Wang et al., 2016), for where many actions are worth about the same."""
 
     def __init__(self, *args: Any, dueling: bool = True, **kwargs: Any) -> None:
         super().__init__(*args, dueling=dueling, **kwargs)
 
 
 class PrioritizedDQN(DQN):
-    """DQN with `prioritized=True`, which helps where few transitions have anything to teach."""
+    """DQN with `prioritized=True` (Schaul et al., 2016), which helps where few transitions teach anything."""
 
     def __init__(self, *args: Any, prioritized: bool = True, **kwargs: Any) -> None:
         super().__init__(*args, prioritized=prioritized, **kwargs)
-
-
-def _only_legal(values: Tensor, batch: Batch) -> Tensor:
-    return values if batch.next_legal is None else values.where(batch.next_legal, -torch.inf)

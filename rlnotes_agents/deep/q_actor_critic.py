@@ -1,35 +1,39 @@
+"""The policy gradient theorem (Sutton and Barto, section 13.2), with a critic that learns Q."""
+
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor
+from torch.distributions import Distribution
 
-from rlnotes_agents.common.vector_driver import Masks
-from rlnotes_agents.deep.bootstrapping import ActorCritic
-from rlnotes_agents.deep.policy_gradient import Experience, joined, joined_masks
-from rlnotes_agents.deep.q_critic import DiscreteQ, give_q_critic
+from rlnotes_agents.common.envs.loop import Masks, Transition
+from rlnotes_agents.deep.engine.agent import LinearDecay
+from rlnotes_agents.deep.engine.on_policy import OnPolicyAgent, check_bootstrapping
+from rlnotes_agents.deep.engine.q_critic import all_action_values, give_q_critic
+from rlnotes_agents.deep.engine.rollouts import Rollout, concatenate, lambda_returns
 from rlnotes_envs.checks import number
 
 
-class QActorCritic(ActorCritic):
-    """A step's weight is a critic's Q(s,a), which learns from Sarsa's target: r + γ·Q(s′,a′).
+class QActorCritic(OnPolicyAgent):
+    """The critic learns Q by Sarsa, and the actor follows it.
+
+    With δ = r + γ·Q(s′,a′) − Q(s,a), the critic learns by w += α·δ·∇Q(s,a), and the actor by
+    θ += α·Q(s,a)·∇log π(a|s).
 
     :param n_steps: The steps of each environment between updates.
     :param gae_lambda: At 0 the target is Sarsa's, and above 0 its λ-return over those steps.
     :param actor_rate_share: The actor's share of the learning rate. It believes whatever the critic says,
         so it must learn more slowly.
+    :param average_reward: For tasks without end: no discount, and each reward less the mean reward R̄.
+    :param average_reward_step: β, in R̄ += β·δ.
     """
 
-    auto_rate = (0.003, 0.0001, 300_000)
-
-    def critic(self, features: Tensor, actions: Tensor | None) -> Tensor:
-        latent = self.policy.mlp_extractor.forward_critic(features)
-        return self.policy.value_net(latent, actions).view(-1)  # type: ignore[no-any-return]
-
-    def weights_and_errors(self, features: Tensor, experience: Experience) -> tuple[Tensor, Tensor]:
-        values = self.critic(features, experience.actions)
-        return values, experience.returns - values
+    auto_rate = LinearDecay(start=0.003, end=0.0001, timesteps=300_000)
+    saved_attributes = ()
+    learned_attributes = ("mean_reward",)
+    mean_reward: float
 
     def __init__(
         self,
@@ -42,50 +46,96 @@ class QActorCritic(ActorCritic):
         gae_lambda: float = 0.0,
         max_grad_norm: float = np.inf,
         actor_rate_share: float = 0.05,
+        average_reward: bool = False,
+        average_reward_step: float = 0.01,
         **kwargs: Any,
     ) -> None:
         self.n_steps, self.gae_lambda, self.actor_rate_share = n_steps, gae_lambda, actor_rate_share
+        self.average_reward, self.average_reward_step, self.mean_reward = (
+            average_reward,
+            average_reward_step,
+            0.0,
+        )
         super().__init__(policy, env, learning_rate, gamma=gamma, max_grad_norm=max_grad_norm, **kwargs)
+
+    def begin_episodes(self) -> None:
+        self.transitions: list[Transition] = []
+        self.next_actions: list[NDArray[Any]] = []
+        self.chosen: NDArray[Any] | None = None
+        self.starts_episode = np.ones(self.n_envs, np.bool_)
+
+    def sample_actions(self, observations: Any, legal: Masks) -> NDArray[Any]:
+        """a ~ π(·|s), for each environment. The actor gives a softmax's logits, or a Gaussian's means."""
+        outputs = self.forward(self.actor, observations)
+        return self.action_distribution.sample(outputs, legal, self.generator)
+
+    def act(self, observations: Any, legal: Masks) -> NDArray[Any]:
+        """The a′ that was chosen at the step before, or at the start of an episode a new action."""
+        if self.chosen is not None and not self.starts_episode.any():
+            return self.chosen
+        actions = self.sample_actions(observations, legal)
+        if self.chosen is not None:
+            actions[~self.starts_episode] = self.chosen[~self.starts_episode]
+        return actions
+
+    def observe(self, transition: Transition) -> None:
+        """Choose a′ ~ π(·|s′) before the update, as Sarsa does. Keep the step, and learn every `n_steps`."""
+        self.chosen = self.sample_actions(transition.next_observations, transition.next_legal)
+        self.starts_episode = transition.dones
+        self.transitions.append(transition)
+        self.next_actions.append(self.chosen)
+        if len(self.transitions) >= self.n_steps or transition.is_last:
+            self.end_rollout()
+            self.train()
+
+    def targets(self, steps: Rollout, next_actions: NDArray[Any]) -> NDArray[np.float32]:
+        """r + γ·Q(s′,a′), or its λ-return over several steps. A terminal s′ is worth 0."""
+        next_values = np.where(
+            steps.terminated, 0, self.forward(self.critic, steps.next_observations, next_actions)
+        )
+        rewards, gamma = (
+            (steps.rewards - self.mean_reward, 1) if self.average_reward else (steps.rewards, self.gamma)
+        )
+        return lambda_returns(rewards, next_values, steps.dones, gamma, self.gae_lambda, self.n_envs)
+
+    def train(self) -> None:
+        """One gradient step for the actor and the critic together, on the steps since the last."""
+        steps, next_actions = concatenate(self.transitions), np.concatenate(self.next_actions)
+        self.transitions, self.next_actions = [], []
+        self._update_learning_rate(self.policy.optimizer)
+        targets = self.targets(steps, next_actions)
+        _, policy_loss, value_loss, td_errors = self.gradient_step(self.compute_loss, steps, targets)
+        if self.average_reward:
+            self.mean_reward += self.average_reward_step * float(td_errors.mean())
+        self.record_losses(policy_loss, value_loss)
+
+    def actor_loss(self, pi: Distribution, actions: Tensor, q: Tensor) -> Tensor:
+        """Descending it ascends Q(s,a)·log π(a|s)."""
+        return -(q * pi.log_prob(actions)).mean()
+
+    def compute_loss(self, steps: Rollout, targets: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The loss, its terms for the actor and for the critic, and each step's TD error δ."""
+        pi, q = self.actor_and_critic(steps.observations, steps.legal, steps.actions)
+        td_errors = targets - q
+        value_loss = td_errors.square().mean()
+        policy_loss = self.actor_loss(pi, steps.actions, q.detach())
+        loss = policy_loss + self.vf_coef * value_loss
+        if self.ent_coef:
+            loss = loss - self.ent_coef * pi.entropy().mean()
+        return loss, policy_loss, value_loss, td_errors
 
     def q_values(self, observation: Any) -> NDArray[np.float32]:
         """The critic's value of each discrete action."""
-        policy, head = self.policy, self.policy.value_net
-        if not isinstance(head, DiscreteQ):
-            raise TypeError("Continuous actions have no row of values.")
-
-        def all_actions(observations: Any) -> Any:
-            features = self._features(observations, policy.vf_features_extractor)
-            return head.all_actions(policy.mlp_extractor.forward_critic(features))
-
-        return self._outputs(all_actions, observation)
-
-    def _next_actions(self, steps: Any, next_observations: Any) -> NDArray[Any]:
-        """a′ is the action taken next, so the last one is chosen now, before the update."""
-        self._committed: NDArray[Any] | None = super()._act(self._last_obs, self._last_legal)
-        actions: NDArray[Any] = joined([*steps.actions[1:], self._committed])
-        # At a time limit nothing is taken next, so the policy says what would have been.
-        if (cut := joined(steps.stopped) & ~joined(steps.terminated)).any():
-            legal = joined_masks(steps.next_legal)
-            actions[cut] = self._distribution.sample(
-                self._forward(next_observations)[0], legal, self._generator
-            )[cut]
-        return actions
-
-    def _act(self, observations: Any, legal: Masks) -> NDArray[Any]:
-        committed, self._committed = self._committed, None
-        return super()._act(observations, legal) if committed is None else committed
-
-    def _forget_episodes(self) -> None:
-        super()._forget_episodes()
-        self._committed = None
+        return self.outputs_for(observation, lambda tensor: all_action_values(self.policy, tensor))
 
     def _adapt_policy(self) -> None:
         give_q_critic(self.policy)
 
-    def _set_learning_rate(self) -> None:
-        super()._set_learning_rate()
+    def _update_learning_rate(self, optimizers: Any) -> None:
+        super()._update_learning_rate(optimizers)
         self.policy.optimizer.param_groups[0]["lr"] *= self.actor_rate_share
 
     def _check_settings(self) -> None:
         super()._check_settings()
+        check_bootstrapping(self)
         number("actor_rate_share", self.actor_rate_share, 0)

@@ -1,3 +1,5 @@
+"""REINFORCE, with or without a baseline: Sutton and Barto, sections 13.3 and 13.4."""
+
 from typing import Any, Literal
 
 import numpy as np
@@ -5,50 +7,29 @@ from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor
 
-from rlnotes_agents.common.vector_driver import Transition
-from rlnotes_agents.deep.policy_gradient import Experience, PolicyGradient
-from rlnotes_agents.deep.returns import RunningScale, lambda_returns
-from rlnotes_agents.deep.whole_episodes import WholeEpisodes
+from rlnotes_agents.common.envs.loop import Masks, Transition
+from rlnotes_agents.deep.engine.agent import LinearDecay
+from rlnotes_agents.deep.engine.on_policy import OnPolicyAgent
+from rlnotes_agents.deep.engine.rollouts import EpisodeBuffer, Rollout, concatenate, normalized
 from rlnotes_envs.checks import flag, one_of, whole_number
 
 
-class REINFORCE(PolicyGradient):
-    """Monte Carlo policy gradient (Williams, 1992). A step's weight is its return, less a baseline.
+class REINFORCE(OnPolicyAgent):
+    """Monte Carlo policy gradient (Williams, 1992): θ += α·(G − b)·∇log π(a|s), for each step of an episode.
 
-    It learns after whole episodes and never bootstraps, not even at a time limit.
+    It learns after whole episodes and never bootstraps, not even at a time limit. As is usual, it leaves out
+    the book's factor γᵗ, so that late steps teach as much as early ones.
 
     :param n_episodes: The episodes for each update.
-    :param baseline: A learned V ("value"), the recent returns' mean and spread ("normalize"), or None.
-    :param whole_episode: Weight each step by the episode's return, and not by the return from that step on.
+    :param baseline: b is a learned V ("value"), the recent returns' mean ("normalize", which also divides by
+        their spread), or 0 (None).
+    :param whole_episode: G is the episode's return, and not the return from that step on.
     """
 
-    auto_rate = (0.002, 0.0002, 300_000)
-
+    auto_rate = LinearDecay(start=0.002, end=0.0002, timesteps=300_000)
     default_log_interval = 10
-    _return_scale: RunningScale
-
-    def returns_of(self, rewards: NDArray[Any]) -> NDArray[np.float32]:
-        """Gₜ = rₜ + γ·Gₜ₊₁, for one episode."""
-        nothing = np.zeros((len(rewards), 1))
-        returns = lambda_returns(
-            np.reshape(rewards, (-1, 1)), nothing, nothing > 0, self.gamma, decay=1
-        ).ravel()
-        return np.full_like(returns, returns[0]) if self.whole_episode else returns
-
-    def weights_and_errors(self, features: Tensor, experience: Experience) -> tuple[Tensor, Tensor | None]:
-        if self.baseline != "value":
-            return experience.returns, None
-        advantages = experience.returns - self._state_values(features)
-        return advantages, advantages
-
-    def train(self) -> None:
-        observations, legal, actions, rewards = self._rollout.take()
-        returns = np.concatenate([self.returns_of(episode) for episode in rewards])
-        if self.baseline == "normalize":
-            self._return_scale = self._return_scale.including(returns)
-            returns = self._return_scale.normalized(returns)
-        # Dividing by the number of steps, which depends on the actions, would bias the gradient.
-        self._descend(Experience(observations, legal, actions, returns), share=1 / len(rewards))
+    saved_attributes = ()
+    learned_attributes = ("return_moments",)
 
     def __init__(
         self,
@@ -62,14 +43,57 @@ class REINFORCE(PolicyGradient):
         **kwargs: Any,
     ) -> None:
         self.n_episodes, self.baseline, self.whole_episode = n_episodes, baseline, whole_episode
-        self._return_scale = RunningScale()
+        self.return_moments = (0.0, 0.0, 0)
         super().__init__(policy, env, learning_rate, **kwargs)
 
-    def _remember(self, transition: Transition) -> bool:
-        return self._rollout.add(transition) >= self.n_episodes
+    def begin_episodes(self) -> None:
+        self.episodes = EpisodeBuffer(self.n_envs)
 
-    def _forget_episodes(self) -> None:
-        self._rollout = WholeEpisodes(self.n_envs)
+    def act(self, observations: Any, legal: Masks) -> NDArray[Any]:
+        """a ~ π(·|s), for each environment. The actor gives a softmax's logits, or a Gaussian's means."""
+        outputs = self.forward(self.actor, observations)
+        return self.action_distribution.sample(outputs, legal, self.generator)
+
+    def observe(self, transition: Transition) -> None:
+        """Keep the step, and learn once enough episodes are complete."""
+        self.episodes.add(transition)
+        if len(self.episodes.complete) >= self.n_episodes:
+            self.end_rollout()
+            self.train()
+
+    def returns_of(self, rewards: NDArray[Any]) -> NDArray[np.float32]:
+        """Gₜ = rₜ + γ·Gₜ₊₁, backwards through one episode."""
+        returns, following = rewards.tolist(), 0.0
+        for t in reversed(range(len(returns))):
+            returns[t] = following = returns[t] + self.gamma * following
+        return np.array([returns[0]] * len(returns) if self.whole_episode else returns, np.float32)
+
+    def train(self) -> None:
+        """One gradient step, on all the steps of the complete episodes."""
+        episodes = self.episodes.take_complete()
+        returns = np.concatenate([self.returns_of(episode.rewards) for episode in episodes])
+        if self.baseline == "normalize":
+            returns, self.return_moments = normalized(returns, self.return_moments)
+        self._update_learning_rate(self.policy.optimizer)
+        _, policy_loss, value_loss = self.gradient_step(
+            self.compute_loss, concatenate(episodes), returns, len(episodes)
+        )
+        self.record_losses(policy_loss, value_loss)
+
+    def compute_loss(self, steps: Rollout, returns: Tensor, n_episodes: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Descending it ascends Σ (G − b)·log π(a|s), and moves V(s) towards G. Also its two main terms."""
+        pi, values = self.actor_and_critic(steps.observations, steps.legal)
+        if self.baseline == "value":
+            advantages = returns - values
+            value_loss = advantages.square().mean()
+        else:
+            advantages, value_loss = returns, returns.new_zeros(())
+        # A mean over the steps, whose number depends on the actions, would bias the gradient.
+        policy_loss = -(advantages.detach() * pi.log_prob(steps.actions)).sum() / n_episodes
+        loss = policy_loss + self.vf_coef * value_loss
+        if self.ent_coef:
+            loss = loss - self.ent_coef * pi.entropy().sum() / n_episodes
+        return loss, policy_loss, value_loss
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -77,7 +101,3 @@ class REINFORCE(PolicyGradient):
         flag("whole_episode", self.whole_episode)
         if self.baseline is not None:
             one_of("baseline", self.baseline, ("value", "normalize"), besides="None")
-
-    def _restore(self, parameters: dict[str, Any]) -> None:
-        super()._restore(parameters)
-        self._return_scale = RunningScale._make(map(float, self._return_scale))

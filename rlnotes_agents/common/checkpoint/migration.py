@@ -7,10 +7,18 @@ import numpy as np
 
 from rlnotes_agents.common.checkpoint.normalizer import NORMALIZER
 
-RENAMED_ATTRIBUTES: dict[str, str] = {}
+RENAMED_ATTRIBUTES = {"_return_scale": "return_moments"}
 RENAMED_CLASSES: dict[str, str] = {}
 # Format 1 held every attribute, also those that last only for a call of `learn`.
-DROPPED_ATTRIBUTES = {"start_time", "_num_timesteps_at_start"}
+DROPPED_ATTRIBUTES = {
+    "start_time",
+    "_num_timesteps_at_start",
+    "exploration_rate",
+    "_frequency",
+    "_counts_steps",
+    "_is_past_schedule",
+    "_committed",
+}
 
 
 def upgraded_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -45,6 +53,10 @@ def add_normalizer(attributes: dict[str, Any], file: Path | None) -> None:
 
 def _with_new_class_names(data: Any) -> Any:
     match data:
+        case {":kind:": "class", "value": ["rlnotes_agents.deep.policies", str(name)]}:
+            # These were SB3's, but for a quicker one-hot encoding.
+            home = "dqn" if name == "DQNPolicy" else "common"
+            return data | {"value": [f"stable_baselines3.{home}.policies", name]}
         case {":kind:": "class", "value": [str(module), str(name)]} if module.startswith("rlnotes_agents."):
             return data | {"value": [module, RENAMED_CLASSES.get(name, name)]}
         case dict():

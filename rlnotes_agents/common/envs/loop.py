@@ -10,11 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
+from stable_baselines3.common.preprocessing import get_obs_shape
 
 from rlnotes_agents.common.base_agent import BLOCK_SECONDS
 from rlnotes_agents.common.budget import Budget
 from rlnotes_agents.common.callbacks import CallbackScheduler
-from rlnotes_agents.common.envs.vec_env import Info, VecEnvStepper, batched, fingerprinter, store_mask
+from rlnotes_agents.common.envs.vec_env import (
+    Info,
+    VecEnvStepper,
+    batched,
+    fingerprint,
+    fingerprinter,
+    store_mask,
+)
 from rlnotes_envs.mdp import LARGEST_REWARD
 
 Masks = NDArray[np.bool_] | None
@@ -73,7 +81,6 @@ class EnvironmentLoop:
     ) -> None:
         self._agent, self._budget, self._scheduler, self._act = agent, budget, scheduler, act
         self._stepper, self._normalizer = VecEnvStepper(agent.env), agent.get_vec_normalize_env()
-        self._fingerprint = fingerprinter(agent.env)
         self._n_actions = int(getattr(agent.action_space, "n", 0))
         self._box = agent.action_space if isinstance(agent.action_space, spaces.Box) else None
         self._none_done = np.zeros(agent.n_envs, np.bool_)
@@ -85,12 +92,13 @@ class EnvironmentLoop:
         agent = self._agent
         episodes, agent.episodes_under_way = agent.episodes_under_way, None
         can_go_on = episodes and agent.last_observations is not None
-        if afresh or not can_go_on or episodes.fingerprint != self._fingerprint():
+        if afresh or not can_go_on or episodes.fingerprint != fingerprint(agent.env):
             self._begin_episodes()
         else:
             self._episodes: EpisodesUnderWay = episodes
+        self._fingerprint = fingerprinter(agent.env)  # Some counters exist only after a reset.
         yield self
-        self._episodes.fingerprint, agent.episodes_under_way = self._fingerprint(), self._episodes
+        self._episodes.fingerprint, agent.episodes_under_way = fingerprint(agent.env), self._episodes
 
     def advance(self, end_timestep: int, end_count: int) -> bool:
         """Up to a timestep or a `log_count`, or for one block. False if a callback says to stop."""
@@ -127,7 +135,7 @@ class EnvironmentLoop:
         for index, (_, info) in enumerate(firsts):
             legal = self._with_mask(legal, index, self._stepper.mask(index, info))
         agent.last_observations = batched(agent.observation_space, [observation for observation, _ in firsts])
-        unnormalized = self._normalizer and self._normalizer.get_original_obs()
+        unnormalized = (normalizer := last_normalizer(agent)) and normalizer.get_original_obs()
         self._episodes = EpisodesUnderWay([0.0] * len(firsts), [0] * len(firsts), legal, unnormalized)
         agent.begin_episodes()
 
@@ -178,7 +186,7 @@ class EnvironmentLoop:
                 observations[index] = observation
                 episodes.legal = self._with_mask(episodes.legal, index, stepper.mask(index, info))
             following = batched(agent.observation_space, observations)
-        if own_rewards is not None:
+        if episodes.unnormalized_observations is not None:
             transition = transition._replace(unnormalized=self._unnormalized(transition, own_rewards))
         agent.count(self._budget, timesteps, agent.num_episodes + len(firsts))
         return transition, following
@@ -192,7 +200,7 @@ class EnvironmentLoop:
         store_mask(True if mask is None else mask, legal[index], may_be_empty)
         return legal
 
-    def _unnormalized(self, transition: Transition, rewards: NDArray[Any]) -> Transition:
+    def _unnormalized(self, transition: Transition, rewards: Any) -> Transition:
         episodes, normalizer, dones = self._episodes, self._normalizer, transition.dones
         observations = episodes.unnormalized_observations
         following = episodes.unnormalized_observations = normalizer.get_original_obs()
@@ -226,6 +234,15 @@ class EnvironmentLoop:
             }
         )
         return bool(callback.on_step()), self._fingerprint() != before
+
+
+def last_normalizer(agent: Any) -> Any:
+    """The agent's VecNormalize, unless a wrapper around it, such as a frame stack, reshapes what it gives."""
+    normalizer = agent.get_vec_normalize_env()
+    is_last = normalizer and get_obs_shape(normalizer.observation_space) == get_obs_shape(
+        agent.observation_space
+    )
+    return normalizer if is_last else None
 
 
 def clipped(actions: NDArray[Any], box: spaces.Box) -> NDArray[Any]:

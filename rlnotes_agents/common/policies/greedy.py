@@ -19,6 +19,29 @@ def epsilon_greedy(values: NDArray[Any], legal: NDArray[np.bool_], epsilon: floa
     return np.asarray(epsilon * exploring + (1 - epsilon) * best / best.sum(axis=-1, keepdims=True))
 
 
+def greedy_actions(values: NDArray[Any], legal: NDArray[np.bool_] | None) -> NDArray[np.int64]:
+    """The first of the best legal actions."""
+    return (values if legal is None else legal_values(values, legal)).argmax(-1)  # type: ignore[no-any-return]
+
+
+def epsilon_greedy_actions(
+    values: NDArray[Any], legal: NDArray[np.bool_] | None, epsilon: float, generator: np.random.Generator
+) -> NDArray[np.int64]:
+    """For each row, with probability ε any legal action, and otherwise a best one."""
+    actions = greedy_actions(values, legal)
+    for row in range(len(actions)):
+        if generator.random() < epsilon:
+            choices = range(values.shape[1]) if legal is None else np.flatnonzero(legal[row])
+            actions[row] = choices[int(generator.random() * len(choices))]
+    return actions
+
+
+def random_actions(
+    count: int, n_actions: int, legal: NDArray[np.bool_] | None, generator: np.random.Generator
+) -> NDArray[np.int64]:
+    return epsilon_greedy_actions(np.zeros((count, n_actions)), legal, 1.0, generator)
+
+
 def sample(probabilities: NDArray[np.float64], generator: np.random.Generator) -> NDArray[np.intp]:
     totals = probabilities.cumsum(axis=-1)
     drawn = generator.random((*totals.shape[:-1], 1)) * totals[..., -1:]

@@ -12,6 +12,7 @@ from stable_baselines3.common.envs import BitFlippingEnv, FakeImageEnv, SimpleMu
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from rlnotes_agents import DQN, CheckpointError, PrioritizedDQN, evaluate_exact
+from rlnotes_agents.common.compiled.graphs import capture
 from rlnotes_agents.deep.dueling import combine
 from rlnotes_agents.deep.replay import Batch
 from tests.helpers import LINE, MAZE, Recorder, task
@@ -42,7 +43,8 @@ def test_dueling_subtracts_each_rows_own_mean():
 
 @pytest.mark.parametrize("n_steps", [1, 3])
 def test_updates_are_sb3s(n_steps, monkeypatch):
-    """More than three, so that the taped ones count too. The clipping is tight enough to act."""
+    """Two in the ordinary way, and six captured. The clipping is tight enough to act."""
+    monkeypatch.setattr(capture, "CALLS_BEFORE_CAPTURE", 2)
     settings = {
         "learning_rate": 0.01,
         "max_grad_norm": 0.5,
@@ -68,6 +70,7 @@ def test_updates_are_sb3s(n_steps, monkeypatch):
     )
     for model in (own, stock):
         model.train(gradient_steps=8, batch_size=32)
+    assert own._captured.captured
     torch.testing.assert_close(own.policy.state_dict(), stock.policy.state_dict(), rtol=1e-4, atol=2e-5)
 
 
@@ -94,11 +97,10 @@ def test_a_forbidden_action_is_left_out_of_the_target_while_learning():
 
 
 def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task():
-    model = DQN(env=LINE, seed=1)
+    model = DQN(env=MAZE, seed=0)
     for _ in range(20):
-        n_updates, weights = model._n_updates, model.q_net.parameters_to_vector()
-        assert model.learn(1100, reset_num_timesteps=False)._n_updates > n_updates
-        assert not np.array_equal(model.q_net.parameters_to_vector(), weights)
+        before = model.q_values(0)
+        assert (model.learn(1100, reset_num_timesteps=False).q_values(0) != before).all()
     assert evaluate_exact(model).episode_return == 1
 
 
@@ -209,6 +211,10 @@ class OwnBuffer(ReplayBuffer):
     pass
 
 
+def own(prioritized=False, **methods):
+    return type("Own", (DQN,), methods)(env=MAZE, prioritized=prioritized, learning_starts=10).learn(20)
+
+
 def with_observations(space):
     env = gym.Wrapper(gym.make(MAZE))
     env.observation_space = space
@@ -228,7 +234,16 @@ def with_observations(space):
         (lambda: DQN(env=MAZE, batch_size=0), "batch_size"),
         (lambda: DQN(env=MAZE, prioritized=True, replay_buffer_class=OwnBuffer), "OwnBuffer is none"),
         (lambda: DQN(env="Taxi-v4", replay_buffer_class=OwnBuffer).learn(5), "masks actions"),
-        (lambda: type("Own", (DQN,), {"collect_rollouts": lambda: 0})(env=MAZE), "never be called"),
+        (lambda: own(collect_rollouts=lambda: 0), r"never be called. Override act\(\) and observe"),
+        (lambda: own(_store_transition=lambda: 0), "never be called. Override observe"),
+        (lambda: own(_sample_action=lambda: 0), "never be called. Override act"),
+        (lambda: own(targets=lambda _, batch: batch.rewards[:, 0]), r"shaped \(256, 1\).* not \(256,\)"),
+        (lambda: own(compute_loss=lambda self, batch: self.q_net(batch.observations)), "one number"),
+        (lambda: own(compute_loss=lambda _, batch: batch.rewards.sum()), "depends on no weight"),
+        (
+            lambda: own(True, compute_loss=lambda self, batch: self.q_net(batch.observations).sum()),
+            "each transition's TD error",
+        ),
     ],
 )
 def test_bad_input_is_refused(attempt, message):

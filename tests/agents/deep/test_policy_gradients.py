@@ -84,7 +84,7 @@ def test_updates_are_those_of_sb3s_a2c(env_id, monkeypatch):
     own.set_parameters(stock.get_parameters())
     stock.learn(80, recorder := Recorder(lambda callback: callback.locals["actions"].copy()))
     actions = iter(recorder.seen)
-    monkeypatch.setattr(own, "_act", lambda *_: next(actions))
+    monkeypatch.setattr(own, "act", lambda *_: next(actions))
     torch.testing.assert_close(
         own.learn(80).policy.state_dict(), stock.policy.state_dict(), rtol=1e-3, atol=1e-4
     )
@@ -119,13 +119,17 @@ def test_a_time_limit_is_not_an_end(agent_class):
     env = task([[[(1, 0, 1, False)]] * 2], 3)
     model = agent_class(env=env, gamma=0.8, n_steps=4, learning_rate=0.02, seed=0, **LINEAR).learn(4000)
     action = torch.tensor([model.predict(0, deterministic=True)[0].item()])
-    assert model.critic(torch.ones(1, 1), action).item() == pytest.approx(5, abs=0.2)
+    assert model.critic(torch.zeros(1), *[action] * (agent_class is QActorCritic)).item() == pytest.approx(
+        5, abs=0.2
+    )
 
 
 def test_the_q_critics_next_action_is_the_one_taken(monkeypatch):
     model = QActorCritic(env=task([[[(1, 0, 0, False)]] * 4]), n_steps=3, seed=0)
-    chosen, choose = [], model._next_actions
-    monkeypatch.setattr(model, "_next_actions", lambda *steps: chosen.append(choose(*steps)) or chosen[-1])
+    chosen, targets = [], model.targets
+    monkeypatch.setattr(
+        model, "targets", lambda steps, actions: chosen.append(actions) or targets(steps, actions)
+    )
     recorder = Recorder(lambda callback: callback.locals["actions"].item())
     for _ in range(5):
         model.learn(6, recorder, reset_num_timesteps=False)
@@ -138,7 +142,7 @@ def test_a_gaussian_action_is_clipped_for_the_environment_alone():
     assert max(map(abs, recorder.seen)) > 1
     drawn, means = torch.tensor([[3.0]]), torch.zeros(1, 1)
     expected = torch.distributions.Normal(means, model.policy.log_std.exp()).log_prob(drawn)
-    assert model._distribution.log_probability(means, None, drawn).item() == pytest.approx(expected.item())
+    assert model.action_distribution.of(means, None).log_prob(drawn).item() == pytest.approx(expected.item())
 
 
 @every_agent
@@ -168,8 +172,7 @@ def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task(agent_class):
     for _ in range(20):
         before = model.policy.parameters_to_vector()
         after = model.learn(400, reset_num_timesteps=False).policy.parameters_to_vector()
-        # Once every episode is the best one and the baseline is exact, no gradient is left.
-        assert not np.array_equal(after, before) or set(model.history.lengths[-80:]) == {5}
+        assert not np.array_equal(after, before)
     assert evaluate_exact(model).regret == 0
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from stable_baselines3.common.buffers import NStepReplayBuffer
 
 from rlnotes_agents import PrioritizedDQN, PrioritizedReplayBuffer
+from rlnotes_agents.deep.engine.sum_tree import SumTree
 from rlnotes_agents.deep.replay import ReplayBuffer
-from rlnotes_agents.deep.sum_tree import SumTree
 from tests.helpers import task
 
 

@@ -29,7 +29,8 @@ def memory_of_everything(replay: str, n: int) -> ReplayBuffer:
         state, _ = env.reset()
         for action in actions:
             next_state, reward, ended, *_ = env.step(action)
-            buffer.add(*np.array([[state], [next_state], [action], [reward], [ended]]), [{}])
+            s, next_s, a, r, done = np.array([[state], [next_state], [action], [reward], [ended]])
+            buffer.add(s, next_s, a, r, done, [{}])
             if ended:
                 break
             state = next_state
@@ -46,14 +47,14 @@ def updates_needed(replay: str, n: int, seed: int) -> int:
     truth, q = buffer.gamma ** (n - 1 - states) * (states % 2 == [0, 1]), generator.normal(0, 0.1, (n + 2, 2))
     count = 0
     while count % UPDATES_PER_CHECK or np.square(q[:n] - truth).mean() >= SMALL_ERROR:
-        count, slots = count + 1, buffer.draw(1, generator)
+        count, indices = count + 1, buffer.draw(1, generator)
         s, a, reward, next_state, discount, _, weight = (
-            1 if part is None else part.item() for part in buffer.gather(slots)
+            1 if part is None else part.item() for part in buffer.gather(indices)
         )
         delta = reward + discount * max(q[next_state]) - q[s, a]
         q[s, a] += STEP_SIZE * weight * delta
         if isinstance(buffer, PrioritizedReplayBuffer):
-            buffer.update_priorities(slots, [delta])
+            buffer.update_priorities(indices, [delta])
     return count
 
 

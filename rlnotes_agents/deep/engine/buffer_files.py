@@ -28,6 +28,7 @@ _SETTINGS = (
     "epsilon",
     "progress",
     "is_updated",
+    "_pos_at_first_draw",
 )
 _SHAPES = ("buffer_size", "n_envs", "obs_shape", "action_dim")
 

@@ -8,6 +8,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from torch import Tensor, nn
 
 from rlnotes_agents.deep.dueling import DuelingHead
+from rlnotes_agents.deep.engine.on_policy import features_of
 
 HIDDEN_UNITS = 64
 
@@ -58,3 +59,10 @@ def give_q_critic(policy: ActorCriticPolicy) -> None:
     groups = [{"params": actor}, {"params": [each for each in policy.parameters() if each not in set(actor)]}]
     rate = policy.optimizer.defaults["lr"]
     policy.optimizer = policy.optimizer_class(groups, lr=rate, **policy.optimizer_kwargs)  # type: ignore[call-arg]
+
+
+def all_action_values(policy: ActorCriticPolicy, observations: Any) -> Tensor:
+    head: Any = policy.value_net
+    if not isinstance(head, DiscreteQ):
+        raise TypeError("Continuous actions have no row of values.")
+    return head.all_actions(policy.mlp_extractor.forward_critic(features_of(policy, observations)[1]))  # type: ignore[no-any-return]
