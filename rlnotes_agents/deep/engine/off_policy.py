@@ -71,7 +71,7 @@ class OffPolicyAgent(DeepAgent, sb3.DQN):
         super().__init__(**self.defaults | given | own)
 
     def store(self, transition: Transition) -> None:
-        """In the replay buffer. As in SB3, it holds what VecNormalize was given, and normalises each batch."""
+        """In the replay buffer. As in SB3, it holds what VecNormalize was given."""
         buffer = self.replay_buffer
         observations, _, actions, rewards, following, next_legal, _, dones, infos, _, _ = (
             transition.unnormalized or transition

@@ -235,23 +235,10 @@ def known_operators() -> frozenset[str]:
 
 def operators(program: Program) -> dict[str, Callable[..., Any]]:
     """Each of torch's operators that the runner can do, under its name and with its arguments."""
-    add, sub, mul, div, maximum, minimum, less, less_equal, equal, sqrt, exp = (
-        partial(program.each, Op[name])
-        for name in [
-            "ADD",
-            "SUB",
-            "MUL",
-            "DIV",
-            "MAXIMUM",
-            "MINIMUM",
-            "LESS",
-            "LESS_EQUAL",
-            "EQUAL",
-            "WHERE",
-            "SQRT",
-            "EXP",
-        ]
-    )
+    basic = {op.name.lower(): partial(program.each, op) for op in Op if op < Op.FROM_UINT8}
+    add, sub, mul, div, sqrt, exp = map(basic.__getitem__, ("add", "sub", "mul", "div", "sqrt", "exp"))
+    less, less_equal, equal = basic.pop("less"), basic.pop("less_equal"), basic.pop("equal")
+    where_positive = basic.pop("where_positive")
 
     def require(condition: object) -> None:
         if not condition:
@@ -273,8 +260,8 @@ def operators(program: Program) -> dict[str, Callable[..., Any]]:
         return reduce(mul, [x] * int(exponent))  # type: ignore[return-value]
 
     def clamped(x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
-        x = x if min is None else maximum(x, min)
-        return x if max is None else minimum(x, max)
+        x = x if min is None else basic["maximum"](x, min)
+        return x if max is None else basic["minimum"](x, max)
 
     def converted(x: Tensor, dtype: torch.dtype | None = None, device: Any = "cpu", **layout: Any) -> Tensor:
         require(torch.device(device).type == "cpu")
@@ -342,27 +329,9 @@ def operators(program: Program) -> dict[str, Callable[..., Any]]:
         return program.matmul(a, b, bias)
 
     def threshold_backward(gradient: Tensor, x: Tensor, threshold: float) -> Tensor:
-        return program.each(Op.WHERE_POSITIVE, sub(x, threshold) if threshold else x, gradient)
+        return where_positive(sub(x, threshold) if threshold else x, gradient)
 
-    same_names = [
-        "ABS",
-        "COS",
-        "ERF",
-        "EXP",
-        "EXPM1",
-        "LOG",
-        "LOG1P",
-        "MAXIMUM",
-        "MINIMUM",
-        "MUL",
-        "RELU",
-        "SIN",
-        "SQRT",
-        "TANH",
-        "TRUNC",
-        "WHERE",
-    ]
-    return {name.lower(): partial(program.each, Op[name]) for name in same_names} | {
+    return basic | {
         "add": lambda x, y, alpha=1: add(x, scaled(y, alpha)),
         "sub": lambda x, y, alpha=1: sub(x, scaled(y, alpha)),
         "rsub": lambda x, y, alpha=1: sub(y, scaled(x, alpha)),
