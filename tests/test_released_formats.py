@@ -78,6 +78,19 @@ def test_a_users_class_has_its_own_attributes(folder):
     assert Counting.load("again").arrivals.tolist() == [0, 1, 2, 3, 4, 5]
 
 
+def test_a_normalised_runs_model_finds_the_statistics_beside_it(folder):
+    with np.load(folder / "outputs.npz") as released:
+        raw, expected = released["raw"], pytest.approx(released["normalized_run"], abs=1e-5)
+    model = DQN.load(folder / "normalized_run/model.zip", "MountainCar-v0")
+    assert model.q_values(raw) == expected
+    model.save("again")
+    assert DQN.load("again").q_values(raw) == expected
+    assert model.learn(10, reset_num_timesteps=False).get_vec_normalize_env().obs_rms.count > 1100
+    shutil.copy(folder / "normalized_run/model.zip", ".")
+    with pytest.warns(UserWarning, match="behind a VecNormalize"):
+        DQN.load("model")
+
+
 def test_a_replay_buffer_has_its_steps_and_priorities(folder):
     model = DQN.load(folder / "DQN", LINE)
     model.load_replay_buffer(folder / "DQN_buffer.pkl")

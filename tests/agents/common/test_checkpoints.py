@@ -296,7 +296,7 @@ def test_save_says_what_it_cannot_keep():
 
 def small_dqn(agent_class=rlnotes_agents.DQN, **settings):
     settings["policy_kwargs"] = {"net_arch": [4]} | settings.get("policy_kwargs", {})
-    return agent_class(env=MAZE, learning_starts=10, buffer_size=50, seed=0, **settings)
+    return agent_class(env=MAZE, learning_starts=10, buffer_size=50, compiled=False, seed=0, **settings)
 
 
 def assert_comes_back_whole(model, optimizer=lambda model: model.policy.optimizer):
