@@ -30,8 +30,14 @@ docs: .venv/docs.installed
 	$(BIN)/mkdocs build
 
 # `make bench CASES="cliff waiting"` runs the cases whose names hold one of these words.
-bench: .venv/bench.installed
+bench: .venv/bench.installed .venv/rejax/installed
 	$(BIN)/python -m benchmarks $(CASES)
+
+# rejax needs an older gymnax, and so an environment of its own.
+.venv/rejax/installed:
+	$(PYTHON) -m venv .venv/rejax
+	.venv/rejax/bin/pip install --quiet rejax gymnax==0.0.9
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -59,6 +59,7 @@ nav:
       - agents/reinforce.md
       - agents/q_actor_critic.md
       - agents/advantage_actor_critic.md
+      - agents/own_deep_agent.md
       - agents/search.md
       - agents/alpha.md
   - Using them: [training.md, evaluation.md, views.md, checkpoints.md]

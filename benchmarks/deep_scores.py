@@ -36,11 +36,17 @@ def medians(runs, n_seeds, n_calls=1):
 
 
 @case(long=True)
-def deep_defaults():
+def dqn_defaults():
+    names = ("DQN", "DoubleDQN", "DuelingDQN", "PrioritizedDQN")
+    found = over_seeds({name: partial(final_score, name, "CartPole-v1", 50_000) for name in names}, 20)
+    for name, scores in found.items():
+        solved, least = int(sum(scores >= 475)), f"least {min(scores):.0f}"
+        yield Result(f"{name}, seeds at 475 or more", least, "", f"{solved} of 20", "≥ 19", solved >= 19)
+
+
+@case(long=True)
+def policy_gradient_defaults():
     runs = [
-        (name, "CartPole-v1", 50_000, 475) for name in ("DQN", "DoubleDQN", "DuelingDQN", "PrioritizedDQN")
-    ]
-    runs += [
         (name, "CartPole-v1", 300_000, 475) for name in ("REINFORCE", "QActorCritic", "AdvantageActorCritic")
     ]
     yield from medians(runs, 5)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from rlnotes_agents.common.compiled.graphs import dynamo
-from rlnotes_agents.common.compiled.graphs.guards import Watch
+from rlnotes_agents.common.compiled.graphs.guards import Watcher
 from rlnotes_agents.common.compiled.graphs.lowering import NotCapturedError, lower
 from rlnotes_agents.common.compiled.graphs.program import Program, order_of
 from rlnotes_agents.common.compiled.graphs.runner import Op
@@ -45,9 +45,9 @@ class CapturedForward:
             signature(arguments)[1],
         )
         call = self._call()
-        watch = Watch(call)
+        watch = Watcher(call)
         if call.graph.derived.setdefault("code", watch.code()) != watch.code():
-            watch = Watch(call := self._call(anew=True))
+            watch = Watcher(call := self._call(anew=True))
             call.graph.derived["code"] = watch.code()
         if not all(
             type(each) in (Tensor, torch.nn.Parameter) and each.is_cpu and each.is_leaf
@@ -265,7 +265,7 @@ def signature(arguments: Any, kind: type = np.ndarray) -> tuple[list[Any], tuple
 
 
 @dataclass
-class _Entry:
+class _CallSite:
     calls_to_wait: int
     last_wait: int = 0
     calls_served: int = 0
@@ -280,7 +280,7 @@ class CapturedCalls:
     """An agent's frequent calls. Where `run` returns None, the caller makes the call the ordinary way."""
 
     def __init__(self) -> None:
-        self._entries: dict[tuple[Any, ...], _Entry] = {}
+        self._entries: dict[tuple[Any, ...], _CallSite] = {}
         self._reasons: set[str] = set()
         self.verbose = False
 
@@ -312,7 +312,7 @@ class CapturedCalls:
                 self._entries = {key: each for key, each in self._entries.items() if each.captured}
             # Where shapes vary, as episodes' lengths do, each must be frequent enough to pay for its graph.
             is_first = function not in (each[0] for each in self._entries)
-            entry = self._entries[key] = _Entry(CALLS_BEFORE_CAPTURE * (1 if is_first else 5))
+            entry = self._entries[key] = _CallSite(CALLS_BEFORE_CAPTURE * (1 if is_first else 5))
         except TypeError:  # An argument that cannot be hashed might change unseen.
             return None
         captured: Any = entry.captured
@@ -327,7 +327,7 @@ class CapturedCalls:
 
     def _renew(
         self,
-        entry: _Entry,
+        entry: _CallSite,
         function: Callable[..., Any],
         arguments: Sequence[Any],
         optimizer: Optimizer | None,
@@ -355,7 +355,7 @@ class CapturedCalls:
         entry.captured, entry.last_wait = fresh, 0 if stale else entry.last_wait
         return None
 
-    def _back_off(self, entry: _Entry, function: Any, reason: str, least_wait: int) -> None:
+    def _back_off(self, entry: _CallSite, function: Any, reason: str, least_wait: int) -> None:
         entry.calls_to_wait = entry.last_wait = max(4 * entry.last_wait, least_wait)
         self.say(getattr(function, "__qualname__", type(function).__name__), reason)
 

@@ -26,7 +26,7 @@ _LIBRARIES = ("torch", "stable_baselines3", "gymnasium", "builtins", "abc", "typ
 _OF_EVERY_MODULE = frozenset(vars(nn.Module()))
 
 
-class Watch:
+class Watcher:
     """The Python objects behind a call's guards, and any others that are added before `start`."""
 
     def __init__(self, call: Call) -> None:
