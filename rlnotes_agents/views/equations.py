@@ -81,7 +81,7 @@ def equation_of(model: TabularAgent, before: TableSnapshot, step: dict[str, Any]
         return None  # That a′ has made way for the next episode's first action.
     else:
         future = values[agent.next_actions[0]]
-    alpha, reward, old = step_size(agent, before.learning_rate, s, a), float(step["rewards"][0]), q[s, a]  # type: ignore[arg-type]
+    alpha, reward, old = step_size(agent, before.learning_rate, s, a), float(step["rewards"][0]), q[s, a]
     if getattr(model, "average_reward", False):
         target, rule = reward - before.mean_reward + future, f"r − mean r + {form}"
         numbers = f"{_text(reward)} − {_term(before.mean_reward)} + {_term(future)}"
@@ -126,7 +126,7 @@ def _from_change(model: TabularAgent, agent: Agent, before: TableSnapshot) -> Eq
     old, new, remark = before.q[table, s, a], after[table, s, a], _RETURNS.get(model.update)
     if remark is None or getattr(model, "every_visit", False) or model.n_envs > 1:
         return _plain_change(s, a, old, new)
-    alpha = step_size(agent, before.learning_rate, s, a)  # type: ignore[arg-type]
+    alpha = step_size(agent, before.learning_rate, s, a)
     return Equation(
         f"Q(s,a) += α·(G − Q(s,a)), where {remark}",
         _filled_in(s, a, old, alpha, _text(old + (new - old) / alpha), new),

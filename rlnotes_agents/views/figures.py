@@ -109,7 +109,7 @@ def _plot_table(model: Any, env: Any, ax: Axes | None, is_policy: bool) -> Figur
     elif isinstance(model, QTableBase):
         # Most combinations of components never come up, and are left blank.
         was_met = model.q_table.any(axis=1) | model.policy.visits.numpy().any(axis=1)
-        values = np.where(model.policy.mask_table & was_met[:, None], model.q_table, np.nan)
+        values = np.where(model.policy.mask_table & np.expand_dims(was_met, 1), model.q_table, np.nan)
         states = np.arange(getattr(model.policy.rows, "n_used", len(values)))
         values = values[states]
     else:
