@@ -39,7 +39,7 @@ def register() -> None:
 def _extend(manager: Any) -> None:
     import optuna
 
-    objective, read_schedules = manager.objective, manager._preprocess_schedules  # noqa: SLF001, RUF100
+    objective, read_schedules = manager.objective, manager._preprocess_schedules  # noqa: SLF001
 
     def pruning_objective(self: Any, trial: Any) -> Any:
         """RL Zoo3 prunes a trial for the errors that SB3 raises on NaN, and ends the study for any other."""
@@ -58,7 +58,7 @@ def _extend(manager: Any) -> None:
         )
         return read_schedules(settings) | words
 
-    manager.objective, manager._preprocess_schedules = pruning_objective, staticmethod(read_rates)  # noqa: SLF001, RUF100
+    manager.objective, manager._preprocess_schedules = pruning_objective, staticmethod(read_rates)  # noqa: SLF001
 
 
 def launch(words: list[str]) -> None:

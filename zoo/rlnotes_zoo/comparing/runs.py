@@ -113,7 +113,7 @@ def run(config: RunConfig, budget: RunLength, eval_episodes: int, seed: int) -> 
         score = scoring.exact_score(model, model.env.unwrapped.envs[0]) or scoring.sampled_score(
             model, config.make_env(), eval_episodes, LARGEST_SEED + 1 + seed
         )
-    is_untrained = hasattr(model.policy, "optimizer") and not model._n_updates  # noqa: SLF001, RUF100
+    is_untrained = hasattr(model.policy, "optimizer") and not model._n_updates  # noqa: SLF001
     returns, lengths = recorder.curves()
     greedy_return, regret = float(score["mean_return"]), float(score.get("regret", math.nan))
     return RunResult(
