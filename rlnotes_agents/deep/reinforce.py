@@ -10,7 +10,7 @@ from torch import Tensor
 from rlnotes_agents.common.envs.loop import Masks, Transition
 from rlnotes_agents.deep.engine.agent import LinearDecay
 from rlnotes_agents.deep.engine.on_policy import OnPolicyAgent
-from rlnotes_agents.deep.engine.rollouts import EpisodeBuffer, Rollout, concatenate, normalized
+from rlnotes_agents.deep.engine.rollouts import EpisodeBuffer, Rollout, check_moments, concatenate, normalized
 from rlnotes_envs.checks import flag, one_of, whole_number
 
 
@@ -99,5 +99,6 @@ class REINFORCE(OnPolicyAgent):
         super()._check_settings()
         self.n_episodes = whole_number("n_episodes", self.n_episodes, 1)
         flag("whole_episode", self.whole_episode)
+        check_moments(self.return_moments)
         if self.baseline is not None:
             one_of("baseline", self.baseline, ("value", "normalize"), besides="None")

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from rlnotes_envs.games.bitsets import bitset_rules
 from rlnotes_envs.games.game import Game
-from rlnotes_envs.games.rules import Mask, Rules
 
 Position = tuple[int, int]
 START = (0, 0)
@@ -27,10 +26,6 @@ def positions_of(game: type[Game], boards: ArrayLike) -> tuple[list[Position], b
     """The position of a board, or those of a batch; and whether it was a batch."""
     states, is_batch = bitset_rules(game).states_of(boards)
     return [(state.item(0), state.item(1)) for state in states], is_batch
-
-
-def masks_of(game: type[Game] | Rules, boards: ArrayLike) -> Mask:
-    return (game if isinstance(game, Rules) else bitset_rules(game)).masks_of(boards)
 
 
 def actions_of(game: type[Game], position: Position) -> list[int]:

@@ -42,10 +42,6 @@ def rules_named(key: str) -> Rules:
     return rules
 
 
-def game_named(key: str) -> Any:
-    return getattr(rules := rules_named(key), "game", rules)
-
-
 def known_masks(env: Env | VecEnv) -> tuple[Rules | None, NDArray[np.bool_] | None]:
     """The game whose rules give an observation's mask, or a mask for each observation, or neither."""
     try:

@@ -1,5 +1,6 @@
 """Steps gathered for an on-policy update, and the returns that follow from them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlnotes_agents.common.envs.loop import Transition
+from rlnotes_envs.checks import number
 
 LONGEST_EPISODE = 1_000_000
 NEWEST_BATCH_SHARE = 0.05
@@ -118,6 +120,12 @@ def _row(batch: Any, env: int) -> Any:
     if isinstance(batch, dict):
         return {key: _row(part, env) for key, part in batch.items()}
     return None if batch is None else batch[env : env + 1]
+
+
+def check_moments(moments: Moments) -> None:
+    """A checkpoint can say anything."""
+    for name, value, least in zip(("mean", "variance", "count"), moments, (-math.inf, 0, 0), strict=True):
+        number(f"The returns' {name}", value, least)
 
 
 def normalized(returns: NDArray[np.float32], moments: Moments) -> tuple[NDArray[np.float32], Moments]:
