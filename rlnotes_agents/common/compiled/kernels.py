@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.typing.templates import infer_global
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -24,6 +25,8 @@ Array = TypeVar("Array", bound=NDArray[Any])
 # With its runtime on, numba counts references to every array of a tuple at every call, which makes a
 # learning step six times slower. Without it, compiled code cannot allocate arrays.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Python never calls it.
+_dispatchers: list[Any] = []  # numba holds them only weakly.
 
 
 def _source_fingerprint() -> str:
@@ -50,7 +53,11 @@ def inlined(function: Function) -> Function:
 
 def checked(function: Function, makes_arrays: bool = False) -> Function:
     """`inlined` for a rule and its helpers, where an index out of range must be an error and not a crash."""
-    register_jitable(forceinline=True, boundscheck=True, **_OPTIONS | {"_nrt": makes_arrays})(function)
+    options = _OPTIONS | _NO_WRAPPERS | {"_nrt": makes_arrays, "boundscheck": True, "forceinline": True}
+    # `register_jitable` would compile it again for each caller that has other options.
+    if not numba.config.DISABLE_JIT:
+        _dispatchers.append(numba.njit(**options)(function))
+        infer_global(function, numba.typeof(_dispatchers[-1]))
     return function
 
 
@@ -81,7 +88,7 @@ def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Func
     :param cache: False if `function` calls code from outside rlnotes, whose edits nobody would notice.
     """
     function.__qualname__ = f"{function.__name__}_{variant}_{IMPORTED_SOURCE}"
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     if cache and not numba.config.DISABLE_JIT:
         with contextlib.suppress(RuntimeError):  # No folder can be written to.
             dispatcher._cache = _DiskCache(function)  # noqa: SLF001, RUF100
@@ -95,7 +102,7 @@ def check_types(function: Callable[..., Any], signature: tuple[Any, ...], cache:
         function(*arguments)
 
     dispatcher: Any = kernel(call, variant=function.__qualname__.replace(".", "_"), cache=cache)
-    dispatcher.targetoptions["no_cpython_wrapper"] = dispatcher.targetoptions["no_cfunc_wrapper"] = True
+    dispatcher.targetoptions.update(_NO_WRAPPERS)
     with _no_collections():
         dispatcher.compile((numba.types.StarArgTuple(signature),))
 

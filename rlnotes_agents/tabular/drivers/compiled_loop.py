@@ -22,7 +22,7 @@ from rlnotes_agents.tabular.drivers.stepping import (
     open_step,
     rates_at,
 )
-from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, choose
+from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Index, as_int, choose
 from rlnotes_envs import FiniteMDP, sampling
 
 pick, standard_normal = inlined(sampling.pick), inlined(sampling.standard_normal)
@@ -119,7 +119,7 @@ def _first_action(agent: Agent, task: TaskArrays, position: Any, epsilon: float)
     if len(task.exploring_starts):
         position.state, epsilon = draw_start(task.exploring_starts, agent.random_state), 1.0
         position.row = task.observations[position.state]
-    return choose(agent, position.row, epsilon)
+    return choose(agent, as_int(position.row), epsilon)
 
 
 @cache

@@ -14,7 +14,7 @@ EPISODES = (0, 2, 4, 6, 8, *range(10, 101, 5))
 
 
 def blackjack(hands: int) -> MonteCarlo:
-    model = MonteCarlo(env=BLACKJACK, gamma=1, epsilon=0, exploring_starts=True, seed=0)
+    model = MonteCarlo(env=BLACKJACK, learning_rate="1/n", gamma=1, epsilon=0, exploring_starts=True, seed=0)
     return model.learn(total_episodes=hands)
 
 
