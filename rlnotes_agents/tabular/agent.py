@@ -19,7 +19,7 @@ from rlnotes_agents.common.compiled.user_code import check_is_plain, draws_from_
 from rlnotes_agents.common.envs.models import UnknownTaskError
 from rlnotes_agents.common.envs.vec_env import fingerprint
 from rlnotes_agents.common.policies.greedy import legal_values
-from rlnotes_agents.common.schedules import SampledSchedule
+from rlnotes_agents.common.schedules import SEGMENTS, SampledSchedule
 from rlnotes_agents.common.tables.agent import QTableBase
 from rlnotes_agents.tabular.drivers.compiled import CompiledDriver, compilable_task
 from rlnotes_agents.tabular.drivers.run import Episodes, HeldBack, Run, Setup
@@ -30,20 +30,32 @@ from rlnotes_agents.tabular.memory.ties import ways_out
 from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Step
 from rlnotes_envs.checks import flag, number, one_of
 
-DEFAULT_EPSILON = SampledSchedule.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.5))
-AUTO_LEAST_RATE = SampledSchedule(0.0001)
-HALVING_VISITS_PER_RATE = 300_000.0
-VISITS_KEPT = 270  # At which "auto" has fallen to a tenth.
+SLOW_EPSILON = SampledSchedule.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.5))
+# On-policy values change with ε, so they need most of the run to settle once it stands still.
+QUICK_EPSILON = SampledSchedule.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.2))
+VISITS_KEPT = 270
+# "auto" stops falling at about this many visits.
+MOST_AUTO_VISITS = 300_000.0
+
+
+def auto_rate(start: float, middle: float, end: float) -> SampledSchedule:
+    """For a rate of h / (h + n − 1) at a pair's n-th visit, where h takes these values in a run.
+
+    It weighs about the last 1/h of the visits. So a large h forgets poor early targets, and a small one
+    averages out the noise.
+    """
+    halves = np.geomspace(start, middle, SEGMENTS // 2 + 1)[:-1], np.geomspace(middle, end, SEGMENTS // 2 + 1)
+    return SampledSchedule(np.concatenate(halves) / MOST_AUTO_VISITS)
 
 
 class TabularAgent(QTableBase):
     """Learns a table by the rule in `update`, and acts ε-greedily in it.
 
     :param learning_rate: α, as a number or a schedule. "1/n" averages a pair's targets. "auto" is
-        30 / (29 + n) at the pair's n-th visit, and at least 0.0001.
+        h / (h + n − 1) at the pair's n-th visit, where h falls from 300 to 15 over the run.
     :param gamma: The discount.
     :param epsilon: The chance of a random action, as a number or a schedule. By default it falls from 1 to
-        0.1 over the first half of the run.
+        0.1 over the first half of the run, or the first fifth for the Sarsa rules.
     :param initial_q: A number, an array shaped as the table, or "random" for uniform values in [0, 1).
     :param average_reward: For a task without end: no discount, and each reward less the mean reward R̄. It
         needs the rule `update_without_end` (Sutton and Barto, section 10.3).
@@ -55,6 +67,9 @@ class TabularAgent(QTableBase):
 
     saved_attributes: ClassVar[tuple[str, ...]] = ("_random_state", "_held_back")
     learned_attributes: ClassVar[tuple[str, ...]] = ("_mean_reward", "_model")
+
+    default_epsilon: ClassVar[float | SampledSchedule] = SLOW_EPSILON
+    auto_schedule: ClassVar[SampledSchedule] = auto_rate(300, 100, 15)
 
     learning_rate: Any
     exploring_starts = False
@@ -72,7 +87,7 @@ class TabularAgent(QTableBase):
         learning_rate: float | Schedule | Literal["auto", "1/n"] = "auto",
         *,
         gamma: float = 0.99,
-        epsilon: float | Schedule = DEFAULT_EPSILON,
+        epsilon: float | Schedule | None = None,
         initial_q: ArrayLike | Literal["random"] = 0.0,
         average_reward: bool = False,
         average_reward_step: float = 0.01,
@@ -100,7 +115,8 @@ class TabularAgent(QTableBase):
             seed=seed,
             compiled=compiled,
         )
-        self.gamma, self.epsilon, self.initial_q = gamma, epsilon, initial_q
+        self.gamma, self.initial_q = gamma, initial_q
+        self.epsilon: float | Schedule = self.default_epsilon if epsilon is None else epsilon
         self.average_reward, self.average_reward_step = average_reward, average_reward_step
         self._abandoned: list[HeldBack] = []
         if _init_setup_model:
@@ -283,7 +299,8 @@ class TabularAgent(QTableBase):
         if not isinstance(self.learning_rate, str):
             rate, by_visits = SampledSchedule.of("learning_rate", self.learning_rate, high=1), (0.0, 0.0, 0.0)
         elif one_of("learning_rate", self.learning_rate, ("auto", "1/n"), "a number, a schedule") == "auto":
-            rate, by_visits = AUTO_LEAST_RATE, (self._first_auto_rate(), 0.0, HALVING_VISITS_PER_RATE)
+            first = self._first_auto_rate()
+            rate, by_visits = self.auto_schedule, (first, 0.0, MOST_AUTO_VISITS / first)
         else:
             rate, by_visits = SampledSchedule(0.0), (1.0, 1.0, 0.0)
         self.lr_schedule, self._by_visits = rate, by_visits

@@ -3,7 +3,7 @@ from typing import Any
 from stable_baselines3.common.type_aliases import GymEnv
 
 from rlnotes_agents.tabular.agent import TabularAgent
-from rlnotes_agents.tabular.memory.learned_model import Memory, recall, remember
+from rlnotes_agents.tabular.memory.learned_model import Memory, recall, remember, steps_per_pair
 from rlnotes_agents.tabular.rules import Agent, Step, best_value, step_size
 from rlnotes_envs.checks import whole_number
 
@@ -24,10 +24,13 @@ class DynaQ(TabularAgent):
         q, s, a = agent.q, step.state, step.action
         future = 0.0 if step.terminated else best_value(agent, step.next_state)
         q[s, a] += step.alpha * (step.reward + agent.gamma * future - q[s, a])
-        for _ in range(agent.settings[0]):
+        (planning_steps,) = agent.settings
+        times_recalled = planning_steps * steps_per_pair(agent.memory)  # A rate by visits counts these too.
+        for _ in range(planning_steps):
             s, a, reward, next_state, terminated = recall(agent.memory, agent.random_state)
             future = 0.0 if terminated else best_value(agent, next_state)
-            q[s, a] += step_size(agent, step.learning_rate, s, a) * (reward + agent.gamma * future - q[s, a])
+            alpha = step_size(agent, step.learning_rate, s, a, times_recalled)
+            q[s, a] += alpha * (reward + agent.gamma * future - q[s, a])
 
     def __init__(
         self,

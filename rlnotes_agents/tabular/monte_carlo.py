@@ -1,10 +1,10 @@
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from stable_baselines3.common.type_aliases import GymEnv, Schedule
+from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.agent import TabularAgent, auto_rate
 from rlnotes_agents.tabular.memory.recent_steps import RecentSteps, add_step, no_steps
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
 from rlnotes_envs.checks import flag
@@ -29,11 +29,16 @@ def learn_from_returns(agent: Agent, steps: NDArray[Any], future: float, learnin
 class MonteCarlo(TabularAgent):
     """Monte Carlo control: after each episode, every pair in it learns from the return that really followed.
 
-    Q(s,a) += (G − Q(s,a)) / N(s,a)    (Sutton and Barto, sections 5.3 and 5.4)
+    Q(s,a) += α·(G − Q(s,a))    (Sutton and Barto, sections 5.3 and 5.4)
+
+    The book's α = 1/N(s,a) is `learning_rate="1/n"`. The default also forgets the first, poor episodes.
 
     :param every_visit: Learn from each visit of a pair in an episode, and not only from the first.
     :param exploring_starts: Start each episode in any state, with any action. The task must have a model.
     """
+
+    default_epsilon = 0.1
+    auto_schedule = auto_rate(20, 10, 5)  # Whole returns are noisy, so more of them are averaged.
 
     @staticmethod
     def update(agent: Agent, step: Step) -> None:
@@ -51,15 +56,13 @@ class MonteCarlo(TabularAgent):
         self,
         policy: Any = "TabularPolicy",
         env: GymEnv | str | None = None,
-        learning_rate: float | Schedule | Literal["auto", "1/n"] = "1/n",
-        *,
-        epsilon: float | Schedule = 0.1,
+        *args: Any,
         every_visit: bool = False,
         exploring_starts: bool = False,
         **kwargs: Any,
     ) -> None:
         self.every_visit, self.exploring_starts = every_visit, exploring_starts
-        super().__init__(policy, env, learning_rate, epsilon=epsilon, **kwargs)
+        super().__init__(policy, env, *args, **kwargs)
 
     def rule_settings(self) -> tuple[bool]:
         flag("exploring_starts", self.exploring_starts)

@@ -3,7 +3,7 @@ from typing import Any
 from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.agent import QUICK_EPSILON, TabularAgent
 from rlnotes_agents.tabular.memory.recent_steps import RecentSteps, add_step, drop_oldest, no_steps
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
 from rlnotes_envs.checks import whole_number
@@ -18,6 +18,8 @@ class NStepSarsa(TabularAgent):
 
     :param n_steps: n. At 1 this is Sarsa.
     """
+
+    default_epsilon = QUICK_EPSILON
 
     @staticmethod
     def update(agent: Agent, step: Step) -> None:

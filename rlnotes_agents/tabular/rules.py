@@ -101,13 +101,13 @@ def uniform(agent: Agent) -> float:
 
 
 @checked
-def step_size(agent: Agent, learning_rate: float, state: int, action: int) -> float:
+def step_size(agent: Agent, learning_rate: float, state: int, action: int, more_visits: float = 0.0) -> float:
     """α for any pair that has been visited. It falls from `first` to a half in `halving` visits."""
     first, least_halving, halving_per_rate = agent.by_visits
     if first == 0:
         return learning_rate
     halving = least_halving + halving_per_rate * learning_rate
-    by_visits: float = first * halving / (halving + (agent.visits[state, action] - 1))
+    by_visits: float = first * halving / (halving + (agent.visits[state, action] - 1) + more_visits)
     return max(by_visits, learning_rate)
 
 

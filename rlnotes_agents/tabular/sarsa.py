@@ -1,4 +1,4 @@
-from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.agent import QUICK_EPSILON, TabularAgent
 from rlnotes_agents.tabular.rules import Agent, Step, next_action
 
 
@@ -7,6 +7,8 @@ class Sarsa(TabularAgent):
 
     Q(s,a) += α·(r + γ·Q(s′,a′) − Q(s,a))    (Sutton and Barto, section 6.4)
     """
+
+    default_epsilon = QUICK_EPSILON
 
     @staticmethod
     def update(agent: Agent, step: Step) -> None:

@@ -3,7 +3,7 @@ from typing import Any, Literal, NamedTuple
 
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.agent import QUICK_EPSILON, TabularAgent
 from rlnotes_agents.tabular.memory.traces import Traces, clear, mark, no_traces
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
 from rlnotes_envs.checks import number, one_of
@@ -24,6 +24,8 @@ class SarsaLambda(TabularAgent):
         which can diverge unless the learning rate is small.
     :param trace_cap: The most that an accumulating trace can reach.
     """
+
+    default_epsilon = QUICK_EPSILON
 
     @staticmethod
     def update(agent: Agent, step: Step) -> None:

@@ -13,7 +13,7 @@ from rlnotes_agents.tabular.rules import Index, Step
 OUTCOMES_PER_PAIR, SPARE_OUTCOMES = 16, 1_000_000
 MOST_OUTCOMES = 2**32 - 1
 NONE = 0  # Outcome 0 is left unused.
-N_OUTCOMES, N_PAIRS = 0, 1
+N_OUTCOMES, N_PAIRS, N_STEPS = range(3)
 OUTCOME = record_type(
     *(("state", "u4"), ("action", "u4"), ("next_state", "u4"), ("terminated", "?")),
     *(("reward", "f8"), ("count", "i8")),
@@ -39,7 +39,7 @@ class LearnedModel:
         room = min(2 * shape[0] * n_pairs, OUTCOMES_PER_PAIR * n_pairs + SPARE_OUTCOMES, MOST_OUTCOMES - 1)
         # Memory that is never written costs nothing.
         firsts, tried = np.zeros(shape, np.uint32), np.zeros(n_pairs, np.uint32)
-        self.memory = Memory(np.zeros(1 + room, OUTCOME), firsts, tried, np.array([1, 0]))
+        self.memory = Memory(np.zeros(1 + room, OUTCOME), firsts, tried, np.array([1, 0, 0]))
         if outcomes is not None:
             outcomes = outcomes.astype(OUTCOME)
             fits = np.maximum(outcomes["state"], outcomes["next_state"]) < shape[0]
@@ -49,7 +49,7 @@ class LearnedModel:
 
     def forget(self) -> None:
         self.memory.firsts[self.outcomes["state"], self.outcomes["action"]] = NONE
-        self.outcomes[:], self.memory.sizes[:] = 0, (1, 0)
+        self.outcomes[:], self.memory.sizes[:] = 0, (1, 0, 0)
 
     @property
     def outcomes(self) -> NDArray[Any]:
@@ -59,6 +59,11 @@ class LearnedModel:
 @inlined
 def remember(memory: Memory, step: Step) -> None:
     _add(memory, step, 1)
+
+
+@inlined
+def steps_per_pair(memory: Memory) -> float:
+    return float(memory.sizes[N_STEPS] / memory.sizes[N_PAIRS])
 
 
 @inlined
@@ -99,6 +104,7 @@ def _add(memory: Memory, step: Any, count: int) -> None:
         )
     outcome = outcomes[place]
     outcome.count += count
+    sizes[N_STEPS] += count
     outcome.reward += (step.reward - outcome.reward) * (count / outcome.count)
     outcomes[memory.firsts[step.state, step.action]].total += count
 

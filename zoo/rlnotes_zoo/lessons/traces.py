@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any
 
 from rlnotes_agents import NStepSarsa, Sarsa, SarsaLambda
-from rlnotes_agents.views.axes import draw_curves
 from rlnotes_zoo.comparing import Comparison
-from rlnotes_zoo.comparing.statistics import mean_curve
+from rlnotes_zoo.comparing.comparison import draw_mean_curves
 from rlnotes_zoo.lessons import random_walk
 from rlnotes_zoo.lessons.kit import Outcome, compared, draw_means, mean_of, over_seeds, panels
 
@@ -57,12 +56,8 @@ def experiment(runs: int = 100) -> Outcome:
         height=4.4,
     )
     for ax, letter in zip(walks, "nλ", strict=True):
-        curves = [
-            (name, (RATES[: rows.shape[1]], *mean_curve(rows)))
-            for name, rows in errors.items()
-            if letter in name
-        ]
-        draw_curves(ax, curves, crops=False)
+        curves = {name: (RATES[: rows.shape[1]], rows) for name, rows in errors.items() if letter in name}
+        draw_mean_curves(ax, curves, crops=False)
         ax.set(xlabel="α", ylabel="error over the first 10 episodes", ylim=(0.15, 0.55))
     lengths = {label: windy.curves(label, "lengths") for label in windy.runs}
     draw_means(wind, windy.points, lengths, 15, xlabel="episodes", ylabel="steps in an episode", yscale="log")
