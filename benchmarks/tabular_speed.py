@@ -63,7 +63,7 @@ def cliff():
         textbook(peers.textbook_q_learning),
     )
     for work, rate in (("QLearning", constant), ("QLearning, default settings", defaults)):
-        yield versus(work, rate, "JAX scan", jax, 2)
+        yield versus(work, rate, "JAX scan", jax, 2.5)
         yield versus(work, rate, "textbook", loop, 500)
     for agent_class, settings in ((Sarsa, {}), (SarsaLambda, {"trace_decay": TRACE_DECAY})):
         constant, defaults, loop = rates(

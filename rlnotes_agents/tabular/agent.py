@@ -299,8 +299,9 @@ class TabularAgent(QTableBase):
         if not isinstance(self.learning_rate, str):
             rate, by_visits = SampledSchedule.of("learning_rate", self.learning_rate, high=1), (0.0, 0.0, 0.0)
         elif one_of("learning_rate", self.learning_rate, ("auto", "1/n"), "a number, a schedule") == "auto":
-            first = self._first_auto_rate()
-            rate, by_visits = self.auto_schedule, (first, 0.0, MOST_AUTO_VISITS / first)
+            # Among many actions, the best-looking one is more often just lucky, so more is averaged.
+            share, first = min(max(12 / int(self.action_space.n), 0.2), 1), self._first_auto_rate()
+            rate, by_visits = SampledSchedule(share * self.auto_schedule.values), (first, 0.0, MOST_AUTO_VISITS / first)
         else:
             rate, by_visits = SampledSchedule(0.0), (1.0, 1.0, 0.0)
         self.lr_schedule, self._by_visits = rate, by_visits

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
+from benchmarks.tabular_scores import solves
 from rlnotes_agents import DoubleQLearning, MonteCarlo, QLearning, Sarsa, SarsaLambda, evaluate_exact
 from tests.helpers import (
     CLIFF,
@@ -211,3 +212,15 @@ def test_copied_parameters_are_not_washed_out_by_the_default_rate():
     pupil = QLearning(env="FrozenLake-v1", epsilon=0.1, seed=0)
     pupil.set_parameters(QLearning(env="FrozenLake-v1", seed=0).learn(2e6).get_parameters())
     assert evaluate_exact(pupil.learn(5000, reset_num_timesteps=False)).regret < 0.02
+
+
+@pytest.mark.parametrize(
+    ("agent_class", "env_id"),
+    [
+        *((MonteCarlo, env_id) for env_id in (CLIFF, GRID, "rlnotes/JumpGrid-v0", "rlnotes/WindyGrid-v0")),
+        (SarsaLambda, "rlnotes/JumpGrid-v0"),
+        (DoubleQLearning, "FrozenLake8x8-v1"),
+    ],
+)
+def test_the_defaults_shed_what_early_play_taught(agent_class, env_id):
+    assert solves(agent_class(env=env_id, seed=0).learn(1e7), env_id)
