@@ -72,6 +72,7 @@ class TabularAgent(QTableBase):
     auto_schedule: ClassVar[SampledSchedule] = auto_rate(300, 100, 15)
 
     learning_rate: Any
+    lr_schedule: SampledSchedule
     exploring_starts = False
     _random_state: RandomState
     _mean_reward: NDArray[np.float64] | None = None
@@ -301,7 +302,10 @@ class TabularAgent(QTableBase):
         elif one_of("learning_rate", self.learning_rate, ("auto", "1/n"), "a number, a schedule") == "auto":
             # Among many actions, the best-looking one is more often just lucky, so more is averaged.
             share, first = min(max(12 / int(self.action_space.n), 0.2), 1), self._first_auto_rate()
-            rate, by_visits = SampledSchedule(share * self.auto_schedule.values), (first, 0.0, MOST_AUTO_VISITS / first)
+            rate, by_visits = (
+                SampledSchedule(share * self.auto_schedule.values),
+                (first, 0.0, MOST_AUTO_VISITS / first),
+            )
         else:
             rate, by_visits = SampledSchedule(0.0), (1.0, 1.0, 0.0)
         self.lr_schedule, self._by_visits = rate, by_visits

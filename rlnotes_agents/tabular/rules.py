@@ -1,6 +1,7 @@
 """What an update rule is given, and the functions that it can call."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ NOT_CHOSEN = 0xFFFFFFFF
 # Unsigned, so that indexing needs no test for a negative number.
 Index = np.uint32
 # Signed, so that a difference can be negative. Made from an `Index`, it still needs no such test.
-as_int: Any = np.int64
+as_int = cast(Callable[[Any], int], np.int64)
 
 
 class Agent(NamedTuple):

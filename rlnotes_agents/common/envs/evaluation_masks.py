@@ -92,7 +92,8 @@ class _MaskedModel:
 @contextmanager
 def _watched(venv: VecEnv) -> Iterator[_Watch]:
     """A wrapper would not do: SB3 copies a normaliser only to a VecEnv that is wrapped in the same way."""
-    watch, own = _Watch(venv), {name: vars(venv)[name] for name in ("step", "reset") if name in vars(venv)}
+    watch = _Watch(venv)
+    own: dict[str, Any] = {name: vars(venv)[name] for name in ("step", "reset") if name in vars(venv)}
     vars(venv).update(step=watch.step, reset=watch.reset)
     try:
         yield watch

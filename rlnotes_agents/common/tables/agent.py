@@ -1,7 +1,7 @@
 """An agent whose knowledge is a table of action values, however it fills it."""
 
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -139,5 +139,5 @@ class QTableBase(BaseAgent):
 
 @cache
 def _masks_of_all_boards(rules: Rules) -> NDArray[np.bool_]:
-    sizes = rules.observation_space.nvec
+    sizes = cast(spaces.MultiDiscrete, rules.observation_space).nvec
     return rules.masks_of(np.indices(tuple(sizes), np.int16).reshape(len(sizes), -1).T)

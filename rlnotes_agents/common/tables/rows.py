@@ -31,7 +31,7 @@ def parts_of(space: Space) -> Iterator[Space]:
     if isinstance(space, spaces.Dict):
         for key, part in space.items():
             is_mask = key == MASK and isinstance(part, spaces.Box)
-            yield from [spaces.MultiBinary(part.shape)] if is_mask else parts_of(part)
+            yield from [spaces.MultiBinary(part.shape or 1)] if is_mask else parts_of(part)
     elif isinstance(space, spaces.Tuple):
         for part in space.spaces:
             yield from parts_of(part)
@@ -118,7 +118,7 @@ class SparseRows(Rows):
     def __init__(self, space: Space) -> None:
         super().__init__(space)
         least, most = min(self.lows), max(self.highs)
-        kinds = map(np.iinfo, (np.uint8, np.int8, np.int16, np.int32, np.int64))
+        kinds = [np.iinfo(name) for name in ("uint8", "int8", "int16", "int32", "int64")]
         self._dtype = next(kind for kind in kinds if kind.min <= least and most <= kind.max).dtype
         self._rows: dict[bytes, int] = {}
         self.bytes_per_row = len(self.lows) * self._dtype.itemsize
@@ -170,6 +170,8 @@ def _holds_whole_numbers(part: Space) -> bool:
 
 def _bounds(part: Space) -> tuple[list[int], list[int]]:
     """The least and the greatest value of each component."""
+    low: Any
+    high: Any
     if isinstance(part, spaces.Discrete):
         low, high = part.start, int(part.start) + int(part.n) - 1
     elif isinstance(part, spaces.MultiDiscrete):

@@ -61,6 +61,8 @@ class Run:
     :param new_memory: Ends these episodes for the rule, and gives its memory for the next ones.
     """
 
+    agent: Agent
+
     def __init__(
         self,
         model: QTableBase,

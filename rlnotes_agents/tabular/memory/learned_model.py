@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.compiled.kernels import inlined, kernel, record_type
 from rlnotes_agents.common.compiled.randomness import RandomState, as_index, as_uniform, random_bits
-from rlnotes_agents.tabular.rules import Index, Step
+from rlnotes_agents.tabular.rules import Index, Step, as_int
 
 OUTCOMES_PER_PAIR, SPARE_OUTCOMES = 16, 1_000_000
 MOST_OUTCOMES = 2**32 - 1
@@ -67,14 +67,15 @@ def steps_per_pair(memory: Memory) -> float:
 
 
 @inlined
-def recall(memory: Memory, random_state: RandomState) -> tuple[Index, Index, float, Index, bool]:
+def recall(memory: Memory, random_state: RandomState) -> tuple[int, int, float, int, bool]:
     """Any pair that was tried, and an outcome as likely as it has been."""
     bits = random_bits(random_state)
     outcome = memory.outcomes[memory.tried[as_index(bits, memory.sizes[N_PAIRS])]]
     drawn = as_uniform(bits) * outcome.total
     while outcome.next != NONE and drawn >= outcome.count:
         drawn, outcome = drawn - outcome.count, memory.outcomes[outcome.next]
-    return outcome.state, outcome.action, outcome.reward, outcome.next_state, outcome.terminated
+    state, action, next_state = as_int(outcome.state), as_int(outcome.action), as_int(outcome.next_state)
+    return state, action, outcome.reward, next_state, outcome.terminated
 
 
 @inlined
