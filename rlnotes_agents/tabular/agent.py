@@ -243,7 +243,7 @@ class TabularAgent(QTableBase):
 
     def _greedy(self, rows: NDArray[np.intp] | slice, legal: NDArray[np.bool_]) -> NDArray[np.int64]:
         first_best = super()._greedy(rows, legal)
-        if not self._is_undiscounted or not (self._model and len(outcomes := self.learned_model.outcomes)):
+        if not self._breaks_ties or not (self._model and len(outcomes := self.learned_model.outcomes)):
             return first_best
         moment = self._n_runs, self.num_timesteps, self._learned_model
         known = self._ways_out
@@ -254,7 +254,8 @@ class TabularAgent(QTableBase):
         return np.where(is_as_learned, known[2][rows] + int(self.action_space.start), first_best)
 
     @property
-    def _is_undiscounted(self) -> bool:
+    def _breaks_ties(self) -> bool:
+        """Whether going round in circles can look as good as arriving."""
         return self.gamma == 1 and not self.average_reward
 
     def _stay_adaptable(self) -> None:
@@ -335,11 +336,11 @@ class TabularAgent(QTableBase):
             self._check_settings()
         memory = episodes.memory = self._renew(episodes.memory)
         # A rule that keeps the model itself needs no second one.
-        breaks_ties = self._is_undiscounted and not isinstance(memory, Memory)
+        is_recorded = self._breaks_ties and not isinstance(memory, Memory)
         agent = Agent(
             *(self.q_table, self.policy.mask_table, self.visits, float(self.gamma), self.rule_settings()),
             *(memory, self._by_visits, self._random_state, episodes.next_actions),
-            model=self.learned_model.memory if breaks_ties else None,
+            model=self.learned_model.memory if is_recorded else None,
             has_masks=True,
         )
         return Setup(agent, self._rule, self.lr_schedule, self._epsilon_schedule)

@@ -11,7 +11,7 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.base_agent import BaseAgent
-from rlnotes_agents.common.envs.games import known_masks
+from rlnotes_agents.common.envs.games import known_masks, rules_named
 from rlnotes_agents.common.envs.models import as_env
 from rlnotes_agents.common.policies.greedy import as_masks, epsilon_greedy, legal_values, sample
 from rlnotes_agents.common.policies.predicting import environment_for
@@ -25,11 +25,13 @@ class QTableBase(BaseAgent):
     """The table has a row for each observation and a column for each action. It lives on the CPU."""
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"TabularPolicy": TabularPolicy}
-    saved_attributes: ClassVar[tuple[str, ...]] = ("_predict_generator",)
+    saved_attributes: ClassVar[tuple[str, ...]] = ("_predict_generator", "_game_name")
     policy: TabularPolicy
     action_space: spaces.Discrete[np.int64]
     # Apart from the generator for learning, so that a prediction never changes a run.
     _predict_generator: np.random.Generator
+    _game_name: str | None = None
+    """The game whose rules give the masks, where a sparse table has no row for most boards."""
 
     @property
     def q_table(self) -> NDArray[np.float64]:
@@ -116,9 +118,12 @@ class QTableBase(BaseAgent):
         self._copy_known_masks()
 
     def _copy_known_masks(self) -> None:
-        if self.env is None or self.policy.is_sparse:
+        if self.env is None:
             return
         rules, masks = known_masks(self.env)
+        if self.policy.is_sparse:
+            self._game_name = rules.key if rules else None
+            return
         if rules is not None:
             masks = _masks_of_all_boards(rules)
         if masks is not None:
@@ -129,6 +134,8 @@ class QTableBase(BaseAgent):
     ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
         """The rows, and their legal actions."""
         rows = self.policy.rows.of(observation)
+        if action_masks is None and self._game_name is not None:
+            action_masks = rules_named(self._game_name).masks_of(observation)
         if action_masks is None:
             return rows, self.policy.masks_of(observation, rows)
         return rows, as_masks(action_masks, (*rows.shape, int(self.action_space.n)))

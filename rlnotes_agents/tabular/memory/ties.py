@@ -13,7 +13,7 @@ _FREE, _NEARLY_FREE = 1e-100, 1e-12
 
 
 def ways_out(values: NDArray[np.float64], outcomes: NDArray[Any]) -> NDArray[np.intp]:
-    """Each row's first best action or, where that was never seen to lead to an end, a near tie that was.
+    """Each row's first best action or, if that never led to an end or a reward, a near tie that did.
 
     It is a shortest path to an end through the states and the pairs, where a pair costs the value that it
     gives up.
@@ -29,6 +29,7 @@ def ways_out(values: NDArray[np.float64], outcomes: NDArray[Any]) -> NDArray[np.
     # Nothing says that a state circles, unless its first best action has been seen.
     may_circle = np.zeros(n_states, np.bool_)
     may_circle[states[usable & is_greedy]] = True
+    may_circle[states[is_greedy & (outcomes["reward"] > 0)]] = False  # A circle that pays may be best.
     usable &= may_circle[states]
     states, taken, is_greedy, outcomes = states[usable], taken[usable], is_greedy[usable], outcomes[usable]
     costs = np.where(is_greedy, _FREE, _NEARLY_FREE + loss[usable] / best[usable])

@@ -51,7 +51,8 @@ def line(rewards, states=None, time_limit=None):
 @both_drivers
 @pytest.mark.parametrize(("every_visit", "expected"), [(False, -3), (True, -2.5)])
 def test_first_and_every_visit(driver, every_visit, expected):
-    model = MonteCarlo(env=line([-1, -1, -1], [0, 0, 1, 2]), gamma=1, every_visit=every_visit, initial_q=7)
+    env = line([-1, -1, -1], [0, 0, 1, 2])
+    model = MonteCarlo(env=env, learning_rate="1/n", gamma=1, every_visit=every_visit, initial_q=7)
     assert model.learn(total_episodes=3, callback=callback_for(driver)).q_table[:2, 0] == pytest.approx(
         [expected, -1]
     )

@@ -184,7 +184,7 @@ def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task(agent_class):
     model = agent_class(env=env_id, seed=0)
     for call in range(20):
         before = model.q_table.copy()
-        model.learn(2000 if env_id == CLIFF else 100, reset_num_timesteps=False)
+        model.learn(100 if agent_class is DoubleQLearning else 2000, reset_num_timesteps=False)
         assert not np.array_equal(before, model.q_table) or evaluate_exact(model).regret == 0, call
     assert evaluate_exact(model).episode_return >= least
 

@@ -103,7 +103,7 @@ def test_stock_agents_train(env_id, agent_class):
 @pytest.mark.parametrize(
     ("agent_class", "env_id"),
     [
-        (Sarsa, TIC_TAC_TOE),
+        *((Sarsa, env_id) for env_id in GAME_IDS),
         *((each, env_id) for each in (DQN, REINFORCE, AdvantageActorCritic) for env_id in GAME_IDS),
     ],
 )
