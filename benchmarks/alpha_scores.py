@@ -1,6 +1,8 @@
 """What AlphaGo and AlphaZero learn."""
 
+import re
 import time
+from pathlib import Path
 
 from benchmarks.measuring import Result, at_least, at_most, case
 from rlnotes_agents import MCTS, AlphaGo, AlphaZero, arena
@@ -58,3 +60,38 @@ def alphago_parts():
         match = arena(CONNECT_FOUR, player, MCTS(env=CONNECT_FOUR, n_simulations=200, seed=5), 400, seed=5)
         work = f"{name}: {match.score:.1%} ({match.low:.1%} to {match.high:.1%})"
         yield at_least(work, 100 * match.low, target, "%") if target else Result(work, "", "", "", "", None)
+
+
+def register_gomoku():
+    """The example in the docs."""
+    page = (Path(__file__).parents[1] / "docs/games.md").read_text(encoding="utf-8")
+    [code] = [
+        block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "class Gomoku" in block
+    ]
+    exec(code, {"__name__": "gomoku"})
+
+
+def five_minutes_of(env_id, n_moves, seed=11):
+    """With the defaults. The five minutes include compiling, and end the run even if moves are left."""
+    deadline, model = time.perf_counter() + 300, AlphaZero(env=env_id, seed=seed)
+    model.learn(n_moves, lambda *_: time.perf_counter() < deadline)
+    seconds, model.n_simulations = time.perf_counter() + 300 - deadline, 200
+    match = arena(env_id, model, MCTS(env=env_id, n_simulations=200, seed=seed), 200, seed=seed)
+    work = f"{model.num_timesteps:,} moves in {seconds:.0f} s; {match.wins} wins, {match.draws} draws, {match.losses} losses"
+    yield at_least(work, match.wins / 2, 90, "%")
+
+
+@case(long=True)
+def alphazero_othello():
+    yield from five_minutes_of("rlnotes/Othello-v0", 400_000)
+
+
+@case(long=True)
+def alphazero_kalah():
+    yield from five_minutes_of("rlnotes/Kalah-v0", 1_500_000)
+
+
+@case(long=True)
+def alphazero_gomoku():
+    register_gomoku()
+    yield from five_minutes_of("mine/Gomoku-v0", 300_000)

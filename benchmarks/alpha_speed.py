@@ -74,7 +74,7 @@ def guided_search():
     model = AlphaZero(
         env=GameEnv(PlainConnectFour), solve=False, exploration=EXPLORATION, policy_kwargs=network, seed=0
     )
-    for n_games, n_simulations, target in ((256, 64, 3), (1024, 200, None), (1, 600, None)):
+    for n_games, n_simulations, target in ((256, 64, 3), (1024, 200, None), (1, 600, 4)):
         openings = np.random.default_rng(0).integers(7, size=(n_games, OPENING_MOVES))
         boards = np.array([board_of(ConnectFour, replay(ConnectFour, moves)[-1]) for moves in openings])
         model.n_simulations, units = n_simulations, n_games * n_simulations

@@ -1,9 +1,10 @@
-"""What agents learn of the games."""
+"""What agents learn of the games, and what a search scores untrained."""
 
 import gymnasium as gym
+import numpy as np
 
-from benchmarks.measuring import at_most, case
-from rlnotes_agents import QLearning
+from benchmarks.measuring import at_least, at_most, case
+from rlnotes_agents import MCTS, QLearning, evaluate_exact
 from rlnotes_envs.games import ONGOING, WIN, TicTacToe
 from rlnotes_envs.games.players import best_actions
 from rlnotes_envs.games.positions import START, after, board_of
@@ -31,3 +32,22 @@ def q_learning_tic_tac_toe():
         model = QLearning(env=env, epsilon=0.3, initial_q=-1, seed=seed).learn(800_000)
         losses = sum(losses_to_perfect_play(model, START, moves_first) for moves_first in (True, False))
         yield at_most(f"Lines lost to the perfect player, seed {seed}", losses, 0)
+
+
+@case(long=True)
+def mcts_cart_pole():
+    returns = []
+    for seed in range(100, 110):
+        env = gym.make("CartPole-v1")
+        model, (observation, _), total, is_over = MCTS(env=env, seed=seed), env.reset(seed=seed), 0, False
+        while not is_over:
+            observation, reward, *ends, _ = env.step(model.predict(observation)[0])
+            total, is_over = total + reward, any(ends)
+        returns.append(total)
+    yield at_least(f"The mean of 10 episodes, of which the worst has {min(returns):g}", np.mean(returns), 475)
+
+
+@case(long=True)
+def mcts_gambler():
+    regrets = [evaluate_exact(MCTS(env="rlnotes/Gambler-v0", seed=seed)).regret for seed in range(100, 120)]
+    yield at_most("The largest regret in 20 seeds", max(regrets), 0.02)

@@ -1,10 +1,17 @@
 """The search agents' speed and strength, beside OpenSpiel's C++ `MCTSBot`."""
 
+import importlib.util
+import inspect
+import shutil
+import tempfile
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 
 from benchmarks.measuring import at_least, at_most, case, rates, versus
 from rlnotes_agents import MCTS, Expectimax, arena
+from rlnotes_envs.games.game_env import GameEnv
 
 TIC_TAC_TOE, CONNECT_FOUR = "rlnotes/TicTacToe-v0", "rlnotes/ConnectFour-v0"
 EXPLORATION = 1.4
@@ -18,23 +25,64 @@ def open_spiel_bot(name, n_simulations, seed, solve=False):
     return game, pyspiel.MCTSBot(game, evaluator, EXPLORATION, n_simulations, 1000, solve, seed, False)
 
 
+def our_search(env, size, repeats, agent_class=MCTS):
+    def contender(seed):
+        own_env = gym.make(env) if isinstance(env, str) else env
+        model = agent_class(env=own_env, n_simulations=size, solve=False, exploration=EXPLORATION, seed=seed)
+        board, _ = own_env.reset(seed=seed)
+        return lambda: [model.predict(board) for _ in range(repeats)], repeats * size
+
+    return contender
+
+
 @case
 def uct():
-    for env_id, name, target in ((TIC_TAC_TOE, "tic_tac_toe", 2), (CONNECT_FOUR, "connect_four", 8)):
-        for size in (1000, 10_000, 100_000):
-            repeats = 200_000 // size
+    for env_id, name, target, sizes, work in (
+        (TIC_TAC_TOE, "tic_tac_toe", 3, (1000, 10_000, 100_000), 200_000),
+        (CONNECT_FOUR, "connect_four", 15, (1000, 10_000, 100_000), 200_000),
+        ("rlnotes/Othello-v0", "othello", 5, (1000,), 8000),
+        ("rlnotes/Kalah-v0", "mancala", 2, (10_000,), 100_000),
+        ("rlnotes/Go-v0", "go(board_size=9)", 2, (1000,), 8000),
+    ):
+        for size in sizes:
 
-            def ours(seed, env_id=env_id, size=size, repeats=repeats):
-                model = MCTS(env=env_id, n_simulations=size, solve=False, exploration=EXPLORATION, seed=seed)
-                board = np.zeros(model.observation_space.shape, int)
-                return lambda: [model.predict(board) for _ in range(repeats)], repeats * size
-
-            def theirs(seed, name=name, size=size, repeats=max(repeats // 4, 1)):  # noqa: B008
+            def theirs(seed, name=name, size=size, repeats=max(work // size // 4, 1)):  # noqa: B008
                 game, bot = open_spiel_bot(name, size, seed)
                 return lambda: [bot.step(game.new_initial_state()) for _ in range(repeats)], repeats * size
 
-            own, peer = rates(ours, theirs)
+            own, peer = rates(our_search(env_id, size, work // size), theirs)
             yield versus(f"{name}, {size:,} simulations a move", own, "OpenSpiel", peer, target)
+
+
+@case
+def uct_on_open_spiels_rules():
+    import pyspiel
+    from open_spiel.python.algorithms import mcts
+
+    for name, size in (("tic_tac_toe", 1000), ("connect_four", 1000), ("othello", 200), ("backgammon", 10)):
+        game = pyspiel.load_game(name)
+
+        def theirs(seed, game=game, size=size):
+            random_state, state = np.random.RandomState(seed), game.new_initial_state()
+            evaluator = mcts.RandomRolloutEvaluator(1, random_state)
+            bot = mcts.MCTSBot(game, EXPLORATION, size, evaluator, solve=False, random_state=random_state)
+            while state.is_chance_node():
+                state.apply_action(state.chance_outcomes()[0][0])
+            return lambda: bot.step(state), size
+
+        own, peer = rates(our_search(GameEnv(game), size, 1), theirs)
+        yield versus(f"{name}, {size:,} simulations a move", own, "OpenSpiel's Python bot", peer, 1)
+
+
+@case
+def uct_in_a_users_copy():
+    """A copy of mcts.py, unchanged, so that both do the same work."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = shutil.copy(inspect.getfile(MCTS), Path(folder) / "my_mcts.py")
+        specification = importlib.util.spec_from_file_location("my_mcts", path)
+        specification.loader.exec_module(mine := importlib.util.module_from_spec(specification))
+        own, original = rates(*(our_search(CONNECT_FOUR, 10_000, 20, each) for each in (mine.MCTS, MCTS)))
+    yield versus("Connect Four, 10,000 simulations a move", own, "the original", original, 0.8)
 
 
 @case
@@ -93,3 +141,36 @@ def search_strength():
     yield at_least(
         f"Learned rollouts against uniform ones: {match.score:.1%}, so at least", 100 * match.low, 50, "%"
     )
+
+
+class OpenSpielPlayer:
+    """The C++ bot, as a player of OpenSpiel's own states."""
+
+    def __init__(self, name, n_simulations, seed):
+        self.game, self._bot = open_spiel_bot(name, n_simulations, seed, solve=True)
+
+    def predict(self, observation):
+        raise NotImplementedError
+
+    def predict_state(self, state, action_masks=None):
+        return self._bot.step(state)
+
+
+@case(long=True)
+def level_with_open_spiel():
+    """Level means that an even score is not above our 95% interval."""
+    for name in (
+        "hex(board_size=5)",
+        "breakthrough(rows=5,columns=5)",
+        "clobber",
+        "dots_and_boxes",
+        "pig(winscore=20)",
+    ):
+        peer = OpenSpielPlayer(name, 100, 1)
+        env = GameEnv(peer.game)
+        match = arena(
+            env, MCTS(env=env, n_simulations=100, exploration=EXPLORATION, seed=1), peer, 200, seed=1
+        )
+        yield at_least(
+            f"{name}: {match.score:.1%} from {match.low:.1%}, so at most", 100 * match.high, 50, "%"
+        )

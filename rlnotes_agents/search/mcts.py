@@ -29,7 +29,8 @@ from rlnotes_agents.search.engine.tree import (
 )
 from rlnotes_envs.checks import flag, number, one_of, whole_number
 
-# An edge keeps its `visits` N(s, a) and its mean return, the `value` Q(s, a). Name any further fields here.
+# An edge keeps its `visits` n, its `uncertainty` 1/√n, and its mean return Q as its `value`. Name any further
+# fields here, as in edge_type(("sum_of_squares", "f8")).
 EDGE = edge_type()
 
 
@@ -70,14 +71,16 @@ def select(tree: Tree, simulator: Simulator, settings: UCTSettings) -> int:
 
 def uct(tree: Tree, node: int, settings: UCTSettings) -> int:
     """Which of the node's edges has the largest Q + c·√(ln N / n)."""
-    c, growth = settings.exploration, math.log(tree.nodes[node].visits)
-    if not settings.is_game:
-        # Returns may be of any size. They also rise as the search goes on, and with ln N an action that once
-        # looked bad would hardly be tried again.
-        c, growth = c * tree.value_scale(), math.sqrt(tree.nodes[node].visits)
+    visits = tree.nodes[node].visits
+    if settings.is_game:
+        bonus = settings.exploration * np.sqrt(math.log(visits))
+    else:
+        # Returns may be of any size. They also rise as the search goes on, and with ln N in place of √N an
+        # action that once looked bad would hardly be tried again.
+        bonus = settings.exploration * tree.value_scale() * np.sqrt(math.sqrt(visits))
     best, best_score = 0, -math.inf
     for index, edge in enumerate(tree.edges_of(node)):
-        score = edge.value + c * math.sqrt(growth / edge.visits) if is_worth_a_visit(edge) else -math.inf
+        score = edge.value + bonus * edge.uncertainty if is_worth_a_visit(edge) else -math.inf
         best, best_score = index if score > best_score else best, max(score, best_score)
     return best
 

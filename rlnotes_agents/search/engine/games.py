@@ -16,7 +16,7 @@ from rlnotes_agents.common.arguments import check_not_reset_pair
 from rlnotes_agents.common.compiled.kernels import inlined, kernel
 from rlnotes_agents.common.compiled.randomness import RandomState
 from rlnotes_agents.common.compiled.user_code import Compilable, CompileError, compilable
-from rlnotes_agents.search.engine.compiling import kernel_for, with_methods
+from rlnotes_agents.search.engine.compiling import kernel_for, part_of, with_methods
 from rlnotes_agents.search.engine.simulator import Simulator, callable_from_compiled, copy_into
 from rlnotes_envs.games import ONGOING, WIN, BoardGame, Rules
 from rlnotes_envs.games.bitsets import BitsetRules
@@ -50,6 +50,7 @@ def _board_simulator(
         """For a game whose state is an array. The last entry is the player to move."""
 
         is_compiled = is_shipped = False
+        short_state_length = 0 if moves_as_bits is None else 3
 
         def load(self, slot: int) -> None:
             copy_into(self.state, self.slots[slot])
@@ -58,6 +59,9 @@ def _board_simulator(
             copy_into(self.slots[slot], self.state)
 
         def legal_actions(self) -> NDArray[np.int64]:
+            return part_of(self.actions, 0, self.list_actions())
+
+        def list_actions(self) -> int:
             self.mask[:] = False
             legal_moves(self.state, self.mask)
             n_legal = 0
@@ -66,7 +70,7 @@ def _board_simulator(
                 n_legal += self.mask[action]
             if n_legal == 0:
                 raise ValueError("The game has no legal move at a position whose result is ONGOING.")
-            return self.actions[:n_legal]
+            return n_legal
 
         def step(self, action: int) -> tuple[float, float, int]:
             mover = self.state[-1]
@@ -295,7 +299,10 @@ class GameProblem:
         if compiled and self._can_compile:
             try:
                 return _compiled_board_simulator(
-                    *(rule and compilable(rule, partial(tuple, types), types[0]) for rule, types in wanted)
+                    *(
+                        rule and compilable(rule, partial(tuple, types), self._start.dtype)
+                        for rule, types in wanted
+                    )
                 )
             except CompileError as error:
                 self._can_compile = False

@@ -18,6 +18,9 @@ from rlnotes_agents.search.engine.rollout_policy import rollout_policy_with
 from rlnotes_agents.search.engine.tasks import TaskProblem
 from rlnotes_agents.search.engine.tree import ROOT, Tree, new_tree, room_for
 
+# A simulation costs at most about its horizon times the number of actions.
+FIRST_WORK = 100_000
+
 
 def grow_tree(
     agent: SearchAgent,
@@ -49,7 +52,9 @@ def grow_tree(
         simulate(*arguments, 0)  # Compiling is no part of the time to think.
     is_environment = isinstance(problem, EnvironmentProblem)
     with own_global_generators(int(query.random_state[0])) if is_environment else nullcontext():
-        first_slice = 16 if agent.seconds is None else 1
+        first_slice = (
+            1 if agent.seconds is not None else max(FIRST_WORK // (problem.horizon * problem.n_actions), 4)
+        )
         in_slices(
             lambda n: simulate(*arguments, n), n_simulations, deadline_after(agent.seconds), first_slice
         )

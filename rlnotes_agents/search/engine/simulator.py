@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.common.compiled.kernels import inlined
 from rlnotes_agents.common.compiled.randomness import RandomState
-from rlnotes_agents.search.engine.compiling import with_methods
+from rlnotes_agents.search.engine.compiling import part_of, with_methods
 
 
 class Simulator(Protocol):
@@ -130,7 +130,7 @@ class CallsIntoPython(_SharedWithPython):
         _ask(self.key, _SAVE, float(slot))
 
     def legal_actions(self) -> NDArray[np.int64]:
-        return self.actions[: _ask(self.key, _LEGAL_ACTIONS, 0.0)[2]]
+        return part_of(self.actions, 0, _ask(self.key, _LEGAL_ACTIONS, 0.0)[2])
 
     def random_action(self, uniform: float) -> int:
         return _ask(self.key, _RANDOM_ACTION, uniform)[2]

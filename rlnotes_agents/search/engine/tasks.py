@@ -12,7 +12,7 @@ from rlnotes_agents.common.compiled.kernels import inlined, read_only
 from rlnotes_agents.common.compiled.randomness import RandomState, as_uniform, random_bits
 from rlnotes_agents.common.exact.bellman import NEARLY_UNDISCOUNTED
 from rlnotes_agents.common.tables.rows import Rows
-from rlnotes_agents.search.engine.compiling import with_methods
+from rlnotes_agents.search.engine.compiling import part_of, with_methods
 from rlnotes_agents.search.engine.tree import NO_NODE, ROOT, UNPROVEN, Tree
 from rlnotes_envs import FiniteMDP, sampling
 
@@ -63,11 +63,14 @@ class TaskSimulator(_TaskState):
         self.slots[slot] = self.state[0]
 
     def legal_actions(self) -> NDArray[np.int64]:
+        return part_of(self.actions, 0, self.list_actions())
+
+    def list_actions(self) -> int:
         legal, count = self.dynamics.legal[self.state[0]], 0
         for action in range(len(legal)):
             self.actions[count] = action
             count += legal[action]
-        return self.actions[:count]
+        return count
 
     def random_action(self, uniform: float) -> int:
         actions = self.legal_actions()

@@ -1,5 +1,6 @@
 """A search tree, as arrays. Every value is from the view of the player who moves there."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from rlnotes_agents.common.compiled.kernels import inlined, kernel, record_type
 from rlnotes_agents.common.compiled.randomness import RandomState, as_index, random_bits
 from rlnotes_agents.common.memory import check_memory
-from rlnotes_agents.search.engine.compiling import with_methods
+from rlnotes_agents.search.engine.compiling import part_of, with_methods
 from rlnotes_agents.search.engine.simulator import Simulator
 
 MOST_SIMULATIONS = 2**31 - 1
@@ -37,9 +38,9 @@ USAGE = record_type(
 
 
 def edge_type(*more: tuple[str, Any]) -> np.dtype[Any]:
-    """An edge has its `action`, its `visits` N and its `value` Q, and these fields. All start at 0."""
+    """An edge has its `action`, `visits` n, `uncertainty` 1/√n and `value` Q, and these. All start at 0."""
     basic = (("value", "f8"), ("visits", "i8"), ("child", "u4"), ("action", "i4"), ("proof", "i4"))
-    return record_type(*basic, *more)
+    return record_type(*basic, ("uncertainty", "f4"), *more)
 
 
 @with_methods
@@ -56,8 +57,7 @@ class Tree(NamedTuple):
     model: Any = ()
 
     def edges_of(self, node: int) -> NDArray[Any]:
-        first = np.int64(self.nodes[node].first_edge)
-        return self.edges[first : first + self.nodes[node].n_edges]
+        return part_of(self.edges, self.nodes[node].first_edge, self.nodes[node].n_edges)
 
     def is_fully_expanded(self, node: int) -> bool:
         return self.nodes[node].n_tried == self.nodes[node].n_edges  # type: ignore[no-any-return]
@@ -86,6 +86,7 @@ class Tree(NamedTuple):
         parent.n_tried += edge.visits == 0
         parent.visits += 1
         edge.visits += 1
+        edge.uncertainty = 1 / math.sqrt(edge.visits)
         self.depth[0] += 1
         if edge.proof == UNPROVEN:
             step.reward, step.discount, step.outcome = simulator.step(np.int64(edge.action))
@@ -97,7 +98,7 @@ class Tree(NamedTuple):
 
     def path(self) -> NDArray[Any]:
         """From the root to the leaf: each step has its `node`, `edge`, `reward` and `discount`."""
-        return self.steps[: self.depth[0]]
+        return part_of(self.steps, 0, self.depth[0])
 
     def is_at_an_end(self) -> bool:
         """Whether nothing follows the path: the episode is over, or its result is proven."""

@@ -103,7 +103,7 @@ def test_a_copy_of_the_file_with_another_rule_is_what_runs_and_is_compiled(capsy
     source = Path(mcts.__file__).read_text(encoding="utf-8")
     edits = {
         "EDGE = edge_type()": 'EDGE = edge_type(("last", "f8"))',
-        "edge.value + c * math.sqrt(growth / edge.visits)": "edge.action + edge.last",
+        "edge.value + bonus * edge.uncertainty": "edge.action + edge.last",
         "        edge.value += (": "        edge.last = value / 4\n        edge.value += (",
     }
     for old, new in edits.items():
