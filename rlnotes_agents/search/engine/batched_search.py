@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rlnotes_agents.common.compiled.graphs.capture import CapturedForward
 from rlnotes_agents.common.compiled.kernels import inlined, kernel, record_type
 from rlnotes_agents.search.engine.compiling import compilable_steps, kernel_for
-from rlnotes_agents.search.engine.evaluator import Evaluator
+from rlnotes_agents.search.engine.evaluator import Evaluator, run_at, runner_address
 from rlnotes_agents.search.engine.games import GameProblem
 from rlnotes_agents.search.engine.results import SearchResult, result_at
 from rlnotes_agents.search.engine.rollout_policy import RolloutPolicy
@@ -28,7 +29,7 @@ from rlnotes_agents.search.engine.tree import (
 )
 
 # A tree whose leaves need no network would otherwise never give Ctrl-C a turn.
-SIMULATIONS_PER_CALL = 20_000
+SIMULATIONS_PER_CALL = 200
 MOST_BYTES_REMEMBERED = 2**24
 # torch prepares a product anew for each size of batch, so large batches come in few sizes.
 ROWS_PER_SIZE = 16
@@ -73,6 +74,9 @@ class Evaluations(NamedTuple):
     hash_factors: NDArray[np.uint64]
     keys: NDArray[np.uint64]
     remembered: NDArray[np.float32]
+    instructions: NDArray[np.int64]
+    runner: int = 0
+    """Unless 0, where the function is that gets from the inputs to the outputs by those instructions."""
 
 
 class Stopping(NamedTuple):
@@ -145,7 +149,16 @@ class BatchedSearch:
             _hash_factors(problem.n_inputs),
             np.zeros(n_entries if found else 0, np.uint64),
             np.empty((n_entries, n_outputs), np.float32),
+            np.empty((0, 0), np.int64),
         )
+
+    def use_captured(self, program: CapturedForward | None) -> None:
+        """For a single tree, whose batches are so small that a call of torch would be most of the work."""
+        if self._is_compiled and program is not None:
+            [inputs], [outputs] = program.inputs, program.outputs
+            self._evaluations = self._evaluations._replace(
+                inputs=inputs, outputs=outputs, instructions=program.instructions, runner=runner_address()
+            )
 
     def begin(self, evaluate: Evaluator, legal: NDArray[np.bool_]) -> None:
         """Give each empty tree its root, and leave every root only the edges that `legal` allows."""
@@ -165,8 +178,8 @@ class BatchedSearch:
             if are_over:
                 return
             if n_rows:
-                n_rows += -n_rows % ROWS_PER_SIZE if n_rows > ROWS_PER_SIZE else 0
-                batch.outputs[:n_rows] = evaluate(batch.inputs[:n_rows])[:, : self._n_actions + 1]
+                rows = slice(n_rows + (-n_rows % ROWS_PER_SIZE if n_rows > ROWS_PER_SIZE else 0))
+                batch.outputs[rows] = evaluate(batch.inputs[rows])[:, : batch.outputs.shape[1]]
             if seconds is not None and time.perf_counter() > deadline:
                 stopping = stopping._replace(n_simulations=min(stopping.n_simulations, 1))
 
@@ -219,7 +232,7 @@ def _advance_with(
         n_rows, are_over = 0, True
         for index in range(n_trees):
             progress, first_row, first_slot = trees.progress[index], n_rows, n_trees + index * leaf_batch
-            pause_at = progress.n_simulations + SIMULATIONS_PER_CALL // n_trees
+            pause_at = progress.n_simulations + SIMULATIONS_PER_CALL
             while n_rows == first_row and progress.n_simulations <= pause_at:
                 for leaf in range(progress.n_waiting):
                     tree, outputs = tree_at(trees, index, leaf), trees.leaf_outputs[index, leaf]
@@ -248,6 +261,8 @@ def _advance_with(
                     progress.n_waiting += 1
                 if progress.n_waiting == 0:
                     break
+                if n_rows and batch.runner and run_at(batch.runner, batch.instructions):
+                    n_rows *= not math.isfinite(batch.outputs[:n_rows].sum())  # Torch then names the cause.
             are_over &= progress.n_waiting == 0
         return n_rows, are_over
 

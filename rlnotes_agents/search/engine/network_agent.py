@@ -4,7 +4,8 @@ import inspect
 import random
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import islice
 from threading import Event
 from typing import Any, ClassVar
@@ -28,7 +29,7 @@ from rlnotes_agents.common.schedules import SampledSchedule
 from rlnotes_agents.common.threads import torch_threads
 from rlnotes_agents.search.agent import SearchAgent
 from rlnotes_agents.search.engine.batched_search import BatchedSearch, SearchSteps, Stopping, tree_at
-from rlnotes_agents.search.engine.evaluator import Evaluator
+from rlnotes_agents.search.engine.evaluator import CapturedNetwork, Evaluator
 from rlnotes_agents.search.engine.networks import Network
 from rlnotes_agents.search.engine.replay_buffer import Batcher
 from rlnotes_agents.search.engine.results import Query, SearchResult
@@ -47,6 +48,7 @@ MOST_LEAVES, MOST_ROWS = 1024, 65_536
 SMALL_BOARD, NARROWEST_FOR_CONVOLUTIONS = 16, 5
 FIRST_RATE, LAST_RATE = 2e-3, 2e-4
 MAX_GRAD_NORM = 5.0
+CALLS_WORTH_CAPTURING = 64
 _NETWORK_ARGUMENTS = [
     name for name, each in inspect.signature(Network).parameters.items() if each.kind == each.KEYWORD_ONLY
 ]
@@ -90,7 +92,7 @@ class NetworkAgent(SearchAgent):
     ) -> None:
         self.n_simulations, self.exploration, self.solve = n_simulations, exploration, solve
         self.leaf_batch, self.virtual_loss, self.max_megabytes = leaf_batch, virtual_loss, max_megabytes
-        self.opening_moves, self.batch_size = opening_moves, batch_size
+        self.opening_moves, self.batch_size, self._captured = opening_moves, batch_size, CapturedNetwork()
         if learning_rate is None:
             learning_rate = SampledSchedule.sample(lambda left: LAST_RATE + left * (FIRST_RATE - LAST_RATE))
         needs_setup, kwargs = kwargs.pop("_init_setup_model", True), {"gamma": 1.0} | kwargs
@@ -125,44 +127,66 @@ class NetworkAgent(SearchAgent):
         )
 
     def search_each(self, queries: list[Query]) -> Iterator[SearchResult]:
-        problem, steps, network, stop = self.problem, self.search_steps(), self.search_network(), Event()
-        usual = SIMULATIONS if self.seconds is None else MOST_SIMULATIONS
-        n_simulations = int(usual if self.n_simulations is None else self.n_simulations)
+        steps, stop, subtree = self.search_steps(), Event(), queries[0].subtree if queries else None
+        n_kept = subtree.n_nodes if subtree and subtree.fits(steps.edge, queries[0].legal) else 0
+        room = room_for(
+            n_kept + self._budget_per_move + 1, self.rules.n_actions, steps.edge, self.max_megabytes
+        )
+        n_fitting = int(self.max_megabytes * 1e6) // (room[0] * NODE.itemsize + room[1] * steps.edge.itemsize)
+        share = max(-(-len(queries) // n_cores()), FEWEST_TREES_PER_CORE)
+        size = max(min(share, MOST_TREES_PER_BATCH, n_fitting), 1) if self.seconds is None else 1
+        search = partial(
+            self._search_together,
+            steps=steps,
+            room=room,
+            n_kept=n_kept,
+            is_alone=len(queries) == 1,
+            stop=stop,
+        )
+        groups = (queries[start : start + size] for start in range(0, len(queries), size))
+        while wave := list(islice(groups, n_cores())):
+            searched = side_by_side(search, wave, stop, self.uses_threads)
+            while searched:
+                yield from searched.pop(0)
+
+    def _search_together(
+        self,
+        queries: Sequence[Query],
+        steps: SearchSteps,
+        room: tuple[int, int],
+        n_kept: int,
+        is_alone: bool,
+        stop: Event,
+    ) -> Iterator[SearchResult]:
+        problem, network, n_simulations = self.problem, self.search_network(), self._budget_per_move
         # One call of a convolutional network costs as much as several positions do.
         leaf_batch = int(
             self.leaf_batch or (1 if self.has_plain_layers else min(max(n_simulations // 32, 1), 8))
         )
-        subtree = queries[0].subtree if queries else None
-        n_kept = subtree.n_nodes if subtree and subtree.fits(steps.edge, queries[0].legal) else 0
-        room = room_for(n_kept + n_simulations + 1, problem.n_actions, steps.edge, self.max_megabytes)
-        n_fitting = int(self.max_megabytes * 1e6) // (room[0] * NODE.itemsize + room[1] * steps.edge.itemsize)
-        share = max(-(-len(queries) // n_cores()), FEWEST_TREES_PER_CORE)
-        size = max(min(share, MOST_TREES_PER_BATCH, n_fitting), 1) if self.seconds is None else 1
-
-        def search_together(group: Sequence[Query]) -> Iterator[SearchResult]:
-            states, legal, random_states, _ = zip(*group, strict=True)
-            slots, n_evaluations = (
-                problem.new_slots(states, len(group) * (1 + leaf_batch)),
-                len(group) * n_simulations,
-            )
-            search = BatchedSearch(
-                problem, steps, slots, leaf_batch, room, n_evaluations, self.compiled, self.verbose
-            )
-            search.trees.random_states[:] = random_states
-            if subtree and n_kept:
-                subtree.copy_to(
-                    tree_at(search.trees, 0, 0), legal[0], min(n_kept, room[0] - 1), self.compiled
+        states, legal, random_states, (subtree, *_) = zip(*queries, strict=True)
+        slots, n_leaves = (
+            problem.new_slots(states, len(queries) * (1 + leaf_batch)),
+            len(queries) * n_simulations,
+        )
+        search = BatchedSearch(problem, steps, slots, leaf_batch, room, n_leaves, self.compiled, self.verbose)
+        search.trees.random_states[:] = random_states
+        if n_kept:
+            subtree.copy_to(tree_at(search.trees, 0, 0), legal[0], min(n_kept, room[0] - 1), self.compiled)
+        with ExitStack() as stack:
+            is_frequent = is_alone and n_simulations >= CALLS_WORTH_CAPTURING * leaf_batch
+            can_capture = self.compiled and "channels" not in self.policy_kwargs and self.device.type == "cpu"
+            if is_frequent and can_capture:
+                search.use_captured(
+                    stack.enter_context(self._captured.borrowed(network, (leaf_batch, problem.n_inputs)))
                 )
-            evaluate = Evaluator(network)
-            search.begin(evaluate, np.array(legal))
+            search.begin(evaluate := Evaluator(network), np.array(legal))
             search.simulate(evaluate, Stopping(n_simulations, bool(self.solve), True), self.seconds, stop)
-            return map(search.result, range(len(group)))
+        return map(search.result, range(len(queries)))
 
-        groups = (queries[start : start + size] for start in range(0, len(queries), size))
-        while wave := list(islice(groups, n_cores())):
-            searched = side_by_side(search_together, wave, stop, self.uses_threads)
-            while searched:
-                yield from searched.pop(0)
+    @property
+    def _budget_per_move(self) -> int:
+        usual = SIMULATIONS if self.seconds is None else MOST_SIMULATIONS
+        return int(usual if self.n_simulations is None else self.n_simulations)
 
     @property
     def has_plain_layers(self) -> bool:

@@ -45,7 +45,10 @@ def workers(uses_threads: bool) -> Iterator[Executor]:
 
 def side_by_side(work: Callable[[Job], Done], jobs: list[Job], stop: Event, uses_threads: bool) -> list[Done]:
     """Long jobs, which must end once `stop` is set. Ctrl-C sets it."""
-    with workers(uses_threads and len(jobs) > 1) as pool:
+    if len(jobs) == 1 or not uses_threads:
+        with torch_threads(1):
+            return list(map(work, jobs))
+    with workers(True) as pool:
         try:
             futures = [pool.submit(work, job) for job in jobs]
             # On Windows, Ctrl-C does not end a wait.
