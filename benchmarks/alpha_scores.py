@@ -6,12 +6,12 @@ from pathlib import Path
 
 from benchmarks.measuring import Result, at_least, at_most, case
 from rlnotes_agents import MCTS, AlphaGo, AlphaZero, arena
-from rlnotes_envs.games import ONGOING, ConnectFour
-from rlnotes_envs.games.positions import actions_of, after, board_of, positions_of
+from rlnotes_envs.games import ONGOING, ConnectFour, as_rules
 from rlnotes_zoo import load_trained
 from rlnotes_zoo.lessons.search import mistakes
 
 TIC_TAC_TOE, CONNECT_FOUR = "rlnotes/TicTacToe-v0", "rlnotes/ConnectFour-v0"
+RULES = as_rules(ConnectFour)
 
 
 @case(long=True)
@@ -31,14 +31,16 @@ def one_move_ahead(model):
     """A player that takes the move which the value network likes best."""
 
     def play(board):
-        [position], _ = positions_of(ConnectFour, board)
+        [position], _ = RULES.states_of(board)
 
         def worth(action):
-            following = after(ConnectFour, position, action)
-            result = ConnectFour.result(*following)
-            return -(model.network_value(board_of(ConnectFour, following)) if result == ONGOING else result)
+            following = RULES.after(position, action)
+            result = RULES.result(following)
+            return -(
+                model.network_value(RULES.observe(following, following[-1])) if result == ONGOING else result
+            )
 
-        return max(actions_of(ConnectFour, position), key=worth)
+        return max(RULES.legal_actions(position), key=worth)
 
     return play
 

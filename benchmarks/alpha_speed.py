@@ -8,7 +8,6 @@ from benchmarks.measuring import case, rates, versus
 from rlnotes_agents import AlphaZero
 from rlnotes_envs.games import ConnectFour, Game
 from rlnotes_envs.games.game_env import GameEnv
-from rlnotes_envs.games.positions import board_of, replay
 
 EXPLORATION, OPENING_MOVES = 1.5, 6
 
@@ -76,7 +75,7 @@ def guided_search():
     )
     for n_games, n_simulations, target in ((256, 64, 3), (1024, 200, None), (1, 600, 4)):
         openings = np.random.default_rng(0).integers(7, size=(n_games, OPENING_MOVES))
-        boards = np.array([board_of(ConnectFour, replay(ConnectFour, moves)[-1]) for moves in openings])
+        boards = np.array([model.rules.observe(model.rules.replay(moves)[-1], 0) for moves in openings])
         model.n_simulations, units = n_simulations, n_games * n_simulations
         search = mctx_search(model, openings, n_simulations)
         own, peer = rates(

@@ -9,9 +9,9 @@ import numpy as np
 import typer
 
 import rlnotes_agents
-from rlnotes_envs.games import ONGOING, ConnectFour
-from rlnotes_envs.games.positions import START, actions_of, after, board_of, check_playable, replay
+from rlnotes_envs.games import ONGOING, ConnectFour, as_rules
 
+RULES = as_rules(ConnectFour)
 RANKS = {"-": -2, "L": -1, "D": 0, "W": 1}
 PHASES = {"opening": (4, 14), "middle": (14, 28), "end": (28, 38)}
 
@@ -29,12 +29,10 @@ def read_positions(path):
             try:
                 if moves.strip("1234567"):
                     raise ValueError(f"moves must be columns from 1 to 7, not {moves!r}.")
-                position = replay(ConnectFour, [int(column) - 1 for column in moves])[-1]
-                check_playable(ConnectFour, position)
+                position = RULES.replay([int(column) - 1 for column in moves])[-1]
+                RULES.check_playable(position)
                 open_columns = [column for column, letter in enumerate(outcomes) if letter in "WDL"]
-                if len(outcomes) != ConnectFour.n_actions or open_columns != actions_of(
-                    ConnectFour, position
-                ):
+                if len(outcomes) != ConnectFour.n_actions or open_columns != RULES.legal_actions(position):
                     raise ValueError(
                         "outcomes needs W, D or L for each open column, and - for each full one."
                     )
@@ -51,17 +49,17 @@ def solve_new_positions(count, seed):
     for phase, (fewest, most) in PHASES.items():
         found = 0
         while found < count:
-            moves, position = [], START
+            moves, position = [], RULES.start()
             for _ in range(rng.integers(fewest, most)):
                 quiet = [
                     action
-                    for action in actions_of(ConnectFour, position)
-                    if ConnectFour.result(*after(ConnectFour, position, action)) == ONGOING
+                    for action in RULES.legal_actions(position)
+                    if RULES.result(RULES.after(position, action)) == ONGOING
                 ]
                 if not quiet:
                     break
                 moves.append(int(rng.choice(quiet)))
-                position = after(ConnectFour, position, moves[-1])
+                position = RULES.after(position, moves[-1])
             else:
                 scores, found = solver.score_all_moves(Board(moves)), found + 1
                 letters = (
@@ -72,7 +70,9 @@ def solve_new_positions(count, seed):
 
 def mistake_rates(model, solved):
     mistakes = defaultdict(list)
-    actions, _ = model.predict([board_of(ConnectFour, each[1]) for each in solved], deterministic=True)
+    actions, _ = model.predict(
+        [RULES.observe(state, state[-1]) for _, state, _ in solved], deterministic=True
+    )
     for (name, _, outcomes), action in zip(solved, actions, strict=True):
         ranks = [RANKS.get(letter, RANKS["-"]) for letter in outcomes]
         mistakes[name].append(ranks[action] < max(ranks))

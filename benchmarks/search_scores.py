@@ -5,22 +5,21 @@ import numpy as np
 
 from benchmarks.measuring import at_least, at_most, case
 from rlnotes_agents import MCTS, QLearning, evaluate_exact
-from rlnotes_envs.games import ONGOING, WIN, TicTacToe
-from rlnotes_envs.games.players import best_actions
-from rlnotes_envs.games.positions import START, after, board_of
+from rlnotes_envs.games import ONGOING, WIN
+from rlnotes_envs.games.players import perfect_actions
+from rlnotes_zoo.lessons.search import RULES
 
 
 def losses_to_perfect_play(model, position, is_models_turn):
     """Over every line that a perfect opponent might choose."""
-    if (result := TicTacToe.result(*position)) != ONGOING:
+    if (result := RULES.result(position)) != ONGOING:
         return int(result == (-WIN if is_models_turn else WIN))
     if is_models_turn:
-        actions = [int(model.predict(board_of(TicTacToe, position), deterministic=True)[0])]
+        actions = [int(model.predict(RULES.observe(position, position[-1]), deterministic=True)[0])]
     else:
-        actions = best_actions(TicTacToe, position)
+        actions = perfect_actions(RULES, position)
     return sum(
-        losses_to_perfect_play(model, after(TicTacToe, position, action), not is_models_turn)
-        for action in actions
+        losses_to_perfect_play(model, RULES.after(position, action), not is_models_turn) for action in actions
     )
 
 
@@ -30,7 +29,9 @@ def q_learning_tic_tac_toe():
         env = gym.make("rlnotes/TicTacToe-v0", opponent=["random", *["perfect"] * 3], plays="random")
         # From 0, a move that was never tried would tie with a sure draw.
         model = QLearning(env=env, epsilon=0.3, initial_q=-1, seed=seed).learn(800_000)
-        losses = sum(losses_to_perfect_play(model, START, moves_first) for moves_first in (True, False))
+        losses = sum(
+            losses_to_perfect_play(model, RULES.start(), moves_first) for moves_first in (True, False)
+        )
         yield at_most(f"Lines lost to the perfect player, seed {seed}", losses, 0)
 
 

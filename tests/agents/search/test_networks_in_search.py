@@ -14,10 +14,8 @@ from hypothesis import strategies as st
 from rlnotes_agents import AlphaGo, AlphaZero
 from rlnotes_agents.search.alphago import EDGE, mixed_value
 from rlnotes_agents.search.engine.evaluator import Evaluator
-from rlnotes_envs.games import TicTacToe
-from rlnotes_envs.games.players import solved_value
-from rlnotes_envs.games.positions import after, board_of
-from rlnotes_zoo.lessons.search import unfinished_positions
+from rlnotes_envs.games.players import perfect_value
+from rlnotes_zoo.lessons.search import RULES, unfinished_positions
 from tests.helpers import CONNECT_FOUR, MAZE, TIC_TAC_TOE, board
 
 both = pytest.mark.parametrize("agent_class", [AlphaGo, AlphaZero])
@@ -131,10 +129,10 @@ def test_a_proven_value_is_the_true_one(position, leaf_batch, n_simulations):
     model = AlphaZero(
         env=TIC_TAC_TOE, n_simulations=n_simulations, leaf_batch=leaf_batch, policy_kwargs=TINY, seed=0
     )
-    found = model.search(board_of(TicTacToe, position))
-    assert board_of(TicTacToe, position)[found.action] == 0
+    found = model.search(RULES.observe(position, position[-1]))
+    assert RULES.observe(position, position[-1])[found.action] == 0
     for action in np.flatnonzero(found.is_proven):
-        assert found.values[action] == -solved_value(TicTacToe, after(TicTacToe, position, int(action)))
+        assert found.values[action] == -perfect_value(RULES, RULES.after(position, int(action)))
 
 
 @both
@@ -146,7 +144,7 @@ def test_untrained_it_blocks_and_takes_the_quickest_win(agent_class):
 @both
 def test_a_batch_gives_what_its_boards_give_alone(agent_class):
     model = agent_class(env=TIC_TAC_TOE, n_simulations=20, policy_kwargs=TINY, seed=0)
-    boards = np.array([board_of(TicTacToe, position) for position in unfinished_positions()[:600]])
+    boards = np.array([RULES.observe(position, position[-1]) for position in unfinished_positions()[:600]])
     alone = [model.q_values(each) for each in boards[::25]]
     assert model.q_values(boards)[::25] == pytest.approx(np.array(alone), abs=1e-5, nan_ok=True)
     assert model.action_probabilities(boards[:3]).sum(axis=1).tolist() == [1, 1, 1]

@@ -8,35 +8,33 @@ import pytest
 
 from rlnotes_agents import MCTS, Expectimax, arena, record
 from rlnotes_envs import register_game
-from rlnotes_envs.games import ONGOING, ConnectFour, TicTacToe
-from rlnotes_envs.games.players import solved_value
-from rlnotes_envs.games.positions import START, actions_of, after, board_of, replay
-from rlnotes_zoo.lessons.search import unfinished_positions
+from rlnotes_envs.games import ONGOING, ConnectFour, TicTacToe, as_rules
+from rlnotes_envs.games.players import perfect_value
+from rlnotes_zoo.lessons.search import RULES, unfinished_positions
 from tests.helpers import CONNECT_FOUR, TIC_TAC_TOE, Chomp, board
 
 both_agents = pytest.mark.parametrize("agent_class", [MCTS, Expectimax])
-EMPTY = np.zeros(42, int)
+EMPTY, FOUR = np.zeros(42, int), as_rules(ConnectFour)
 
 
 @cache
-def worth(position):
+def worth(*state):
     """Of perfect play, where a quicker win is worth more."""
-    if (result := TicTacToe.result(*position)) != ONGOING:
+    position = np.array(state)
+    if (result := RULES.result(position)) != ONGOING:
         return result
-    return max(
-        -0.99 * worth(after(TicTacToe, position, action)) for action in actions_of(TicTacToe, position)
-    )
+    return max(-0.99 * worth(*RULES.after(position, action)) for action in RULES.legal_actions(position))
 
 
 @both_agents
 def test_a_best_move_in_every_position_and_the_quickest_win(agent_class):
     positions = unfinished_positions()
     actions, _ = agent_class(env=TIC_TAC_TOE, seed=0).predict(
-        [board_of(TicTacToe, each) for each in positions]
+        [RULES.observe(each, each[-1]) for each in positions]
     )
     for position, action in zip(positions, actions.tolist(), strict=True):
-        got = -0.99 * worth(after(TicTacToe, position, action))
-        assert got == worth(position) or worth(position) < 0
+        got = -0.99 * worth(*RULES.after(position, action))
+        assert got == worth(*position) or worth(*position) < 0
 
 
 @both_agents
@@ -52,10 +50,10 @@ def test_whatever_is_called_proven_is_true(agent_class):
     )
     n_proofs = 0
     for position in unfinished_positions()[::7]:
-        result = model.search(board_of(TicTacToe, position))
+        result = model.search(RULES.observe(position, position[-1]))
         for action in np.flatnonzero(result.is_proven).tolist():
             n_proofs += 1
-            assert result.values[action] == -solved_value(TicTacToe, after(TicTacToe, position, action))
+            assert result.values[action] == -perfect_value(RULES, RULES.after(position, action))
     assert n_proofs > 1000
 
 
@@ -63,18 +61,15 @@ def test_expectimax_scores_191_of_192_against_the_random_player():
     model = Expectimax(env=TIC_TAC_TOE, opponent="random")
 
     def expected(position):
-        view = after(TicTacToe, position, model.predict(board_of(TicTacToe, position))[0].item())
-        if (result := TicTacToe.result(*view)) != ONGOING:
+        view = RULES.after(position, model.predict(RULES.observe(position, position[-1]))[0].item())
+        if (result := RULES.result(view)) != ONGOING:
             return -result
-        replies = [after(TicTacToe, view, action) for action in actions_of(TicTacToe, view)]
+        replies = [RULES.after(view, action) for action in RULES.legal_actions(view)]
         return np.mean(
-            [
-                expected(each) if TicTacToe.result(*each) == ONGOING else TicTacToe.result(*each)
-                for each in replies
-            ]
+            [expected(each) if RULES.result(each) == ONGOING else RULES.result(each) for each in replies]
         )
 
-    assert expected(START) == pytest.approx(191 / 192)
+    assert expected(RULES.start()) == pytest.approx(191 / 192)
     assert np.max(model.search(np.zeros(9, int)).values) == pytest.approx(191 / 192)
 
 
@@ -96,25 +91,22 @@ def test_pruning_changes_no_value():
         return (mine * 31 + theirs * 17) % 101 / 101 - 0.5
 
     def minimax(position, depth):
-        if (result := ConnectFour.result(*position)) != ONGOING:
+        if (result := FOUR.result(position)) != ONGOING:
             return result
         if depth == 0:
-            return evaluator(*position)
+            return evaluator(*position.tolist()[:2])
         return max(
-            -minimax(after(ConnectFour, position, action), depth - 1)
-            for action in actions_of(ConnectFour, position)
+            -minimax(FOUR.after(position, action), depth - 1) for action in FOUR.legal_actions(position)
         )
 
-    position = replay(ConnectFour, [3, 3, 2, 4, 4])[-1]
+    position = FOUR.replay([3, 3, 2, 4, 4])[-1]
     result = Expectimax(env=CONNECT_FOUR, depth=5, evaluator=evaluator).search(
-        board_of(ConnectFour, position)
+        FOUR.observe(position, position[-1])
     )
-    assert result.values == pytest.approx(
-        [-minimax(after(ConnectFour, position, action), 4) for action in range(7)]
-    )
+    assert result.values == pytest.approx([-minimax(FOUR.after(position, action), 4) for action in range(7)])
     assert result.visits.sum() < 7**5 / 2
-    end = replay(ConnectFour, [3, 3, 2, 4, 4, *result.best_line])[-1]
-    assert -evaluator(*end) == pytest.approx(result.values.max())
+    end = FOUR.replay([3, 3, 2, 4, 4, *result.best_line])[-1]
+    assert -evaluator(*end.tolist()[:2]) == pytest.approx(result.values.max())
 
 
 def test_the_tree_as_data():
@@ -139,16 +131,16 @@ def test_one_simulation_is_a_random_move_and_a_uniform_rollout():
 
 
 def test_a_full_tree_stops_growing_and_still_finds_the_move():
-    position = replay(ConnectFour, [3, 0, 3, 0, 3])[-1]
+    position = FOUR.replay([3, 0, 3, 0, 3])[-1]
     model = MCTS(env=CONNECT_FOUR, max_megabytes=0.01, solve=False, seed=0)
-    result = model.search(board_of(ConnectFour, position))
+    result = model.search(FOUR.observe(position, position[-1]))
     assert (result.is_full, result.visits.sum(), result.action) == (True, 10_000, 3)
 
 
 @both_agents
 def test_a_budget_in_seconds_ends_and_gives_a_move(agent_class):
-    position = replay(ConnectFour, [3, 0, 3, 0, 3])[-1]
-    assert agent_class(env=CONNECT_FOUR, seconds=0.1).predict(board_of(ConnectFour, position))[0] == 3
+    position = FOUR.replay([3, 0, 3, 0, 3])[-1]
+    assert agent_class(env=CONNECT_FOUR, seconds=0.1).predict(FOUR.observe(position, position[-1]))[0] == 3
     assert agent_class(env=CONNECT_FOUR, seconds=0).predict(EMPTY)[0] in range(7)
 
 
@@ -211,9 +203,9 @@ def test_a_sure_estimate_is_no_proof_and_never_beats_a_win():
     def likes_the_middle(mine, theirs):
         return 1.0 if mine >> 21 & 1 else -1.0
 
-    position = replay(ConnectFour, [0, 6, 0, 6, 0, 5])[-1]
+    position = FOUR.replay([0, 6, 0, 6, 0, 5])[-1]
     result = Expectimax(env=CONNECT_FOUR, depth=1, evaluator=likes_the_middle).search(
-        board_of(ConnectFour, position)
+        FOUR.observe(position, position[-1])
     )
     assert (result.action, result.is_proven.sum()) == (0, 1)
 

@@ -23,10 +23,9 @@ from rlnotes_agents.search.engine.replay_buffer import Batcher, example_type
 from rlnotes_agents.search.engine.tree import PROVEN_DRAW, PROVEN_WIN
 from rlnotes_envs.games import ONGOING, ConnectFour, Symmetry, TicTacToe, as_rules
 from rlnotes_envs.games.game_env import GameEnv
-from rlnotes_envs.games.players import best_actions
-from rlnotes_envs.games.positions import START, actions_of, after, board_of
-from rlnotes_zoo.lessons.search import unfinished_positions
-from tests.helpers import TIC_TAC_TOE, Chomp, Recorder, layers_of
+from rlnotes_envs.games.players import perfect_actions
+from rlnotes_zoo.lessons.search import RULES, unfinished_positions
+from tests.helpers import TIC_TAC_TOE, Chomp, Recorder
 
 both = pytest.mark.parametrize("agent_class", [AlphaGo, AlphaZero])
 
@@ -46,31 +45,41 @@ def weights(module):
     return torch.cat([each.ravel().double() for each in module.state_dict().values()])
 
 
-def share_of_best_moves(model, game, positions):
-    actions, _ = model.predict([board_of(game, position) for position in positions], deterministic=True)
+def share_of_best_moves(model, positions):
+    rules = model.rules
+    actions, _ = model.predict(
+        [rules.observe(position, position[-1]) for position in positions], deterministic=True
+    )
     return np.mean(
-        [action in best_actions(game, each) for action, each in zip(actions, positions, strict=True)]
+        [action in perfect_actions(rules, each) for action, each in zip(actions, positions, strict=True)]
     )
 
 
 @both
 def test_with_its_defaults_it_masters_tic_tac_toe(agent_class):
     model = agent_class(env=TIC_TAC_TOE, seed=0).learn(50_000)
-    assert share_of_best_moves(model, TicTacToe, unfinished_positions()) == 1
+    assert share_of_best_moves(model, unfinished_positions()) == 1
     if agent_class is AlphaZero:
         model.n_simulations = 0
-        assert share_of_best_moves(model, TicTacToe, unfinished_positions()) >= 0.95
+        assert share_of_best_moves(model, unfinished_positions()) >= 0.95
 
 
 @both
 def test_it_learns_a_game_with_no_features_or_symmetries(agent_class):
-    reached = {each for layer in layers_of(Chomp, 12) for each in layer if Chomp.result(*each) == ONGOING}
+    rules = as_rules(Chomp)
+    reached, layer = {}, [rules.start()]
+    while layer:
+        following = [rules.after(each, action) for each in layer for action in rules.legal_actions(each)]
+        layer = [each for each in np.unique(following, axis=0) if rules.result(each) == ONGOING]
+        reached |= {tuple(each[:2]): each for each in layer}
     winnable = [
-        each for each in sorted(reached) if len(best_actions(Chomp, each)) < len(actions_of(Chomp, each))
+        each
+        for each in reached.values()
+        if len(perfect_actions(rules, each)) < len(rules.legal_actions(each))
     ]
     model = agent_class(env=GameEnv(Chomp), n_simulations=0, seed=0)
-    assert share_of_best_moves(model, Chomp, winnable) < 0.6
-    assert share_of_best_moves(model.learn(25_000), Chomp, winnable) > 0.8
+    assert share_of_best_moves(model, winnable) < 0.6
+    assert share_of_best_moves(model.learn(25_000), winnable) > 0.8
     model.n_simulations = None
     assert arena(Chomp, model, "perfect", n_games=4, opening_moves=0).score == 0.5
 
@@ -109,7 +118,11 @@ def test_policy_targets():
 @pytest.mark.parametrize(("game", "n_images"), [(TicTacToe, 8), (ConnectFour, 2)])
 def test_a_symmetry_moves_the_board_and_the_targets_together(game, n_images):
     examples = np.zeros(200, example_type(problem := problem_of(game)))
-    examples["state"], examples["action"], examples["policy"][:, 1] = (*after(game, START, 0), 1), 1, 1
+    examples["state"], examples["action"], examples["policy"][:, 1] = (
+        (problem.rules.after(problem.rules.start(), 0)),
+        1,
+        1,
+    )
     batch = Batcher(problem, np.random.default_rng(0), False, "cpu")(examples)
     batch = batch._make(column.numpy() for column in batch)
     assert np.array_equal(batch.policies.argmax(axis=1), batch.actions)
@@ -267,8 +280,8 @@ def test_alphago_imitates_given_games():
 def test_reinforce_improves_the_copy_of_the_policy():
     model = AlphaGo(env=TIC_TAC_TOE, seed=0)
     positions = unfinished_positions()
-    boards = [board_of(TicTacToe, position) for position in positions]
-    is_best = np.array([np.isin(range(9), best_actions(TicTacToe, position)) for position in positions])
+    boards = [RULES.observe(position, position[-1]) for position in positions]
+    is_best = np.array([np.isin(range(9), perfect_actions(RULES, position)) for position in positions])
     model.improve_policy(30_000)
     assert model.improved_priors(boards)[is_best].sum() > model.priors(boards)[is_best].sum() + 0.03 * len(
         boards

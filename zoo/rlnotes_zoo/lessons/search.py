@@ -4,36 +4,35 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rlnotes_agents import MCTS, Expectimax
 from rlnotes_agents.views.axes import draw_curves
-from rlnotes_envs.games import ONGOING, TicTacToe
-from rlnotes_envs.games.players import best_actions
-from rlnotes_envs.games.positions import START, Position, actions_of, after, board_of
+from rlnotes_envs.games import ONGOING, TicTacToe, as_rules
+from rlnotes_envs.games.players import perfect_actions
 from rlnotes_zoo.lessons.kit import Outcome, draw_means, mean_of, over_seeds, panels
 
 TIC_TAC_TOE, DEPTHS, SIMULATIONS = "rlnotes/TicTacToe-v0", range(1, 10), (1, 3, 10, 30, 100, 300, 1000, 3000)
+RULES = as_rules(TicTacToe)
 
 
 @cache
-def unfinished_positions() -> list[Position]:
-    found, layer = [], [START]
+def unfinished_positions() -> list[NDArray[np.int64]]:
+    found, layer = [], [RULES.start()]
     while layer:
         found += layer
-        following = {
-            after(TicTacToe, each, action) for each in layer for action in actions_of(TicTacToe, each)
-        }
-        layer = sorted(each for each in following if TicTacToe.result(*each) == ONGOING)
+        following = [RULES.after(each, action) for each in layer for action in RULES.legal_actions(each)]
+        layer = [each for each in np.unique(following, axis=0) if RULES.result(each) == ONGOING]
     return found
 
 
 def mistakes(model: Any) -> float:
     """In per cent of the positions, a move that gives away a win or a draw."""
-    positions = unfinished_positions()
-    actions, _ = model.predict([board_of(TicTacToe, each) for each in positions], deterministic=True)
-    is_best = [
-        action in best_actions(TicTacToe, each) for action, each in zip(actions, positions, strict=True)
-    ]
+    states = unfinished_positions()
+    actions, _ = model.predict(
+        [RULES.observe(each, RULES.mover(each)) for each in states], deterministic=True
+    )
+    is_best = [action in perfect_actions(RULES, each) for action, each in zip(actions, states, strict=True)]
     return 100 * (1 - float(np.mean(is_best)))
 
 
@@ -46,7 +45,7 @@ def mcts_mistakes(solve: bool, simulations: tuple[int, ...], seed: int) -> list[
 def experiment(runs: int = 5) -> Outcome:
     searchers = [Expectimax(env=TIC_TAC_TOE, depth=depth) for depth in DEPTHS]
     by_depth = list(map(mistakes, searchers))
-    work = [int(each.search(board_of(TicTacToe, START)).visits.sum()) for each in searchers]
+    work = [int(each.search_state(RULES.start()).visits.sum()) for each in searchers]
     jobs = {
         "MCTS": partial(mcts_mistakes, False, SIMULATIONS),
         "with proofs": partial(mcts_mistakes, True, SIMULATIONS),
