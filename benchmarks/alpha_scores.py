@@ -79,7 +79,7 @@ def five_minutes_of(env_id, n_moves, seed=11):
     model.learn(n_moves, lambda *_: time.perf_counter() < deadline)
     seconds, model.n_simulations = time.perf_counter() + 300 - deadline, 200
     match = arena(env_id, model, MCTS(env=env_id, n_simulations=200, seed=seed), 200, seed=seed)
-    work = f"{model.num_timesteps:,} moves in {seconds:.0f} s; {match.wins} wins, {match.draws} draws, {match.losses} losses"
+    work = f"{model.num_timesteps:,} moves in {seconds:.0f} s; wins, draws and losses {match[:3]}"
     yield at_least(work, match.wins / 2, 90, "%")
 
 

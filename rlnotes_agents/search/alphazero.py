@@ -88,16 +88,14 @@ class AlphaZero(NetworkAgent):
 
     def training_rounds(self, run: SelfPlayRun) -> Rounds:
         """In each round a copy of the network moves in every game, while the network itself learns."""
-        groups, player = self._groups_for(run), self.policy.network.quick_copy()
+        groups, evaluator = self._groups_for(run), Evaluator(self.policy.network.quick_copy())
         while True:
             self._save_if_due()
-            player.load_state_dict(self.policy.network.layers.state_dict())
+            evaluator.network.load_state_dict(self.policy.network.layers.state_dict())
             training, moves, n_moves = run.workers.submit(self.train), [], run.moves_wanted
             for games, search in groups:
                 if n_moves > 0:
-                    moves.append(
-                        run.workers.submit(self.self_play, games, search, Evaluator(player), n_moves)
-                    )
+                    moves.append(run.workers.submit(self.self_play, games, search, evaluator, n_moves))
                 n_moves -= len(games)
             played, finished = joined([each.result() for each in moves])
             training.result()
@@ -124,7 +122,6 @@ class AlphaZero(NetworkAgent):
         policies = policy_targets(self.policy_target, edges, priors, values)
         actions = sample(policies, games.generator)[:n_moves]
         moved = games.play(actions, policies[:n_moves], (policies * values).sum(axis=1)[:n_moves])
-        search.set_root_priors(legal, priors)
         search.keep_subtrees(np.where(moved.played["ended"], -1, actions), int(self.training_simulations))
         return moved
 
@@ -134,23 +131,16 @@ class AlphaZero(NetworkAgent):
         share = math.ceil(1.25 * self.reuse * sum(map(len, self._groups)) / self.batch_size)
         for _ in range(min(int(self._updates_due), share)):
             batch = batcher(self.replay_buffer.sample(self.batch_size, self._n_in_use, self.generator))
-            self.gradient_step(
-                network,
-                self.losses(network.training_forward(batch.inputs), batch),
-                self.current_learning_rate(),
-            )
+            losses = self.losses(network.training_forward(batch.inputs), batch)
+            self.gradient_step(network, losses, self.current_learning_rate())
             self._updates_due -= 1
 
     @staticmethod
     def losses(outputs: Tensor, batch: ExampleBatch) -> dict[str, Tensor]:
         """(z − v)² − πᵀ·log p, and the squared error on the game's own target. The optimiser adds c·‖θ‖²."""
         n_actions = batch.legal.shape[1]
-        logits, values, auxiliary = (
-            outputs[:, :n_actions],
-            outputs[:, n_actions].tanh(),
-            outputs[:, n_actions + 1 :].tanh(),
-        )
-        log_probabilities = masked_logits(logits, batch.legal).log_softmax(dim=1)
+        log_probabilities = masked_logits(outputs[:, :n_actions], batch.legal).log_softmax(dim=1)
+        values, auxiliary = outputs[:, n_actions].tanh(), outputs[:, n_actions + 1 :].tanh()
         losses = {
             "value_loss": (batch.values - values).square().mean(),
             "policy_loss": -(batch.policies * log_probabilities).sum(dim=1).mean(),

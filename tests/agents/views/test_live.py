@@ -40,8 +40,6 @@ from rlnotes_agents.views.learning_threads import learning_threads
 from rlnotes_agents.views.live_window import LiveWindow
 from rlnotes_agents.views.simulation_steps import simulation_steps
 from rlnotes_agents.views.tree_top import tree_top
-from rlnotes_envs.games import TicTacToe
-from rlnotes_envs.games.positions import START
 from rlnotes_envs.rendering import palette
 from rlnotes_envs.rendering.window import Input, Window
 from tests.helpers import CLIFF, GRID, LINE, MAZE, TABULAR_AGENTS, TIC_TAC_TOE
@@ -199,7 +197,8 @@ def test_the_top_of_a_tree_has_room_for_each_leaf():
 
 @pytest.mark.parametrize("agent_class", [MCTS, AlphaGo, AlphaZero])
 def test_the_steps_of_the_simulations_add_up_to_the_search(agent_class):
-    moments = list(islice(simulation_steps(agent_class(env=TIC_TAC_TOE, seed=0), TicTacToe, START), 4 * 40))
+    model = agent_class(env=TIC_TAC_TOE, seed=0)
+    moments = list(islice(simulation_steps(model, model.rules.start()), 4 * 40))
     assert [moment.step for moment in moments[:4]] == ["Select", "Expand", "Simulate", "Back up"]
     visits, sums = np.zeros(9), np.zeros(9)
     for moment in moments[2::4]:
