@@ -353,8 +353,9 @@ class AlphaGo(NetworkAgent):
 
     def _learn_only(self, stage: Stage, total_timesteps: float | None, kwargs: dict[str, Any]) -> Self:
         self._only_stage = stage
+        kwargs.setdefault("reset_num_timesteps", False)
         try:
-            return self.learn(total_timesteps, **{"reset_num_timesteps": False} | kwargs)
+            return self.learn(total_timesteps, **kwargs)
         finally:
             self._only_stage = None
 

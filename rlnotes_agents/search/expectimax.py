@@ -215,7 +215,9 @@ def _on_arrays(evaluator: Any, opponent: Any, has_bitsets: bool) -> tuple[Callab
     def weigh(simulator: Any, action: int) -> Any:
         return opponent(simulator.state, int(action))
 
-    return *map(inlined, (evaluate_bitsets, weigh_bitsets) if has_bitsets else (evaluate, weigh)), _no_chance
+    if has_bitsets:
+        return inlined(evaluate_bitsets), inlined(weigh_bitsets), _no_chance
+    return inlined(evaluate), inlined(weigh), _no_chance
 
 
 @cache

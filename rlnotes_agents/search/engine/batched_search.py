@@ -154,7 +154,7 @@ class BatchedSearch:
 
     def use_captured(self, program: CapturedForward | None) -> None:
         """For a single tree, whose batches are so small that a call of torch would be most of the work."""
-        if self._is_compiled and program is not None:
+        if self._is_compiled and program is not None and program.instructions is not None:
             [inputs], [outputs] = program.inputs, program.outputs
             self._evaluations = self._evaluations._replace(
                 inputs=inputs, outputs=outputs, instructions=program.instructions, runner=runner_address()

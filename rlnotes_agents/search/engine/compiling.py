@@ -53,7 +53,7 @@ def part_of(array: NDArray[Any], start: int, length: int) -> NDArray[Any]:
     return array[start : start + length]
 
 
-@overload(part_of, jit_options={"forceinline": True, "_nrt": True})  # type: ignore[untyped-decorator]
+@overload(part_of, jit_options={"forceinline": True, "_nrt": True})
 def _compiled_part_of(array, start, length):  # type: ignore[no-untyped-def]
     return lambda array, start, length: numba.carray(_address(array, np.int64(start)), np.int64(length))
 
@@ -103,7 +103,7 @@ def kernel_for(simulator: Any, function: Function, steps: Sequence[Compilable] =
 
     :param steps: Those of an algorithm that it runs.
     """
-    return _kernel_for(type(simulator), function, *steps) if simulator.is_compiled else function
+    return _kernel_for(type(simulator), function, *steps) if simulator.is_compiled else function  # type: ignore[arg-type]
 
 
 @cache

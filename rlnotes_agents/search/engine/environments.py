@@ -72,7 +72,7 @@ class LatestStep:
         self.mask = copy.copy(_mask_in(observation, info))
 
 
-class Snapshot(NamedTuple):
+class PresentState(NamedTuple):
     latest: LatestStep
     observation: NDArray[Any]
 
@@ -139,7 +139,7 @@ class EnvironmentProblem:
         self.n_actions = self.n_rollout_weights = n_actions
         self._gamma, self.horizon = float(gamma), horizon_of(gamma, None)
 
-    def states_of(self, observation: Any) -> tuple[list[Snapshot], bool]:
+    def states_of(self, observation: Any) -> tuple[list[PresentState], bool]:
         if not self._latest:
             raise ValueError(
                 "This agent plans on copies of its environment. Pass one to load(), or set_env()."
@@ -152,10 +152,10 @@ class EnvironmentProblem:
             else [observation]
         )
         return [
-            self._snapshot(_flat(space, each), index) for index, each in enumerate(observations)
+            self._present_state(_flat(space, each), index) for index, each in enumerate(observations)
         ], is_batch
 
-    def _snapshot(self, observation: NDArray[Any], index: int) -> Snapshot:
+    def _present_state(self, observation: NDArray[Any], index: int) -> PresentState:
         for latest in (*self._latest[index:], *self._latest[:index]):
             has_reset = all(getattr(layer, "has_reset", True) for layer in layers(latest.env))
             # It was reset before the agent was made, and has not moved since.
@@ -164,13 +164,13 @@ class EnvironmentProblem:
             if np.array_equal(latest.observation, observation):
                 if latest.is_over:
                     raise ValueError("The environment's episode is finished. Call reset().")
-                return Snapshot(latest, observation)
+                return PresentState(latest, observation)
         raise ValueError(
             "This observation is not the latest of the environment that the agent was given. The search "
             "starts from that one's present state, so act in that one, or hand over another with set_env()."
         )
 
-    def masks_of(self, states: Sequence[Snapshot]) -> NDArray[np.bool_]:
+    def masks_of(self, states: Sequence[PresentState]) -> NDArray[np.bool_]:
         masks = np.ones((len(states), self.n_actions), np.bool_)
         for mask, (latest, _) in zip(masks, states, strict=True):
             if latest.env.has_wrapper_attr("action_masks"):
@@ -179,13 +179,13 @@ class EnvironmentProblem:
                 mask[:] = latest.mask
         return masks
 
-    def seed_of(self, state: Snapshot) -> int:
+    def seed_of(self, state: PresentState) -> int:
         return zlib.crc32(state.observation.data)
 
-    def new_slots(self, states: Sequence[Snapshot], n_slots: int = 0) -> list[Snapshot]:
+    def new_slots(self, states: Sequence[PresentState], n_slots: int = 0) -> list[PresentState]:
         return list(states)
 
-    def simulator(self, slots: list[Snapshot], compiled: bool, random_state: RandomState) -> Any:
+    def simulator(self, slots: list[PresentState], compiled: bool, random_state: RandomState) -> Any:
         simulator: Any = EnvironmentSimulator(slots[0].latest, self._gamma, int(random_state[0]))
         return callable_from_compiled(simulator, self.n_actions) if compiled else simulator
 

@@ -105,7 +105,7 @@ def _board_simulator(
             def blocks(self, action: int) -> bool:
                 mine, theirs = int(self.state[0]), int(self.state[1])
                 self.trial[0], self.trial[1], self.trial[2] = theirs, mine, 0
-                return moves_as_bits(theirs, mine) >> int(action) & 1 != 0 and self.wins(action)  # type: ignore[misc]
+                return moves_as_bits(theirs, mine) >> int(action) & 1 != 0 and self.wins(action)
 
         if random_move is None:
 
@@ -115,7 +115,7 @@ def _board_simulator(
         else:
 
             def random_action(self, uniform: float) -> int:
-                return np.int64(random_move(self.state, uniform))  # type: ignore[misc, return-value]
+                return np.int64(random_move(self.state, uniform))  # type: ignore[return-value]
 
     return BoardSimulator
 
@@ -125,7 +125,8 @@ _plain_board_simulator = cache(_board_simulator)
 
 @cache
 def _compiled_board_simulator(*rules: Compilable | None) -> Any:
-    made = with_methods(_board_simulator(*(rule and rule.function for rule in rules)))
+    functions: list[Any] = [rule and rule.function for rule in rules]
+    made = with_methods(_board_simulator(*functions))
     made.is_compiled, made.is_shipped = True, all(rule.is_shipped for rule in rules if rule)
     names = [rule and rule.name for rule in rules]
     # numba tells classes apart by name, and its disk cache must find this one again in the next process.

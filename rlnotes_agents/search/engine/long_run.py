@@ -133,7 +133,7 @@ class LongRun:
         model, remedy = self._model, "To begin a new run, name another checkpoint."
         if RUN not in vars(saved):
             raise CheckpointError(f"{self._path} was written by save(), and holds no run. {remedy}")
-        for name in ("_game_name", *argument_names(type(model))):
+        for name in ("_game_name", *argument_names(model.__class__)):
             theirs, ours = getattr(saved, name, None), getattr(model, name, None)
             if name not in _MAY_CHANGE and _comparable(theirs) != _comparable(ours):
                 raise CheckpointError(

@@ -156,7 +156,7 @@ class Network(BaseModel):
             self.layers = OnPlanes(module, planes_shape, n_outputs)
         # The user's own layers may not work in bfloat16, and running statistics would lose their precision.
         self._takes_bfloat16 = network_class is None
-        quick = (
+        quick: dict[str, Any] = (
             {"fused": True}
             if optimizer_class is torch.optim.AdamW and "foreach" not in (optimizer_kwargs or {})
             else {}

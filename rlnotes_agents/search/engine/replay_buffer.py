@@ -86,7 +86,7 @@ class Batcher:
                 torch.from_numpy(states[:, problem.n_inputs :] != 0),
             )
         if rules.symmetries and not isinstance(rules, BitsetRules):
-            planes = inputs[:, : rules.n_planes * cells.shape[1]].unflatten(1, (rules.n_planes, -1))
+            planes = inputs[:, : rules.n_planes * cells.shape[1]].view(n_rows, rules.n_planes, -1)
             planes[:], legal = planes.gather(2, cells[:, None].expand_as(planes)), legal.gather(1, actions)
         policies, values, auxiliary = (
             torch.from_numpy(examples[name].astype(np.float32)) for name in ("policy", "value", "auxiliary")

@@ -83,7 +83,8 @@ class SearchResult:
 
 
 def result_at(tree: Tree, node: int, n_actions: int, by_value: bool) -> SearchResult:
-    edges = tree.edges_of(node)
+    first, n_edges = tree.nodes["first_edge"].item(node), tree.nodes["n_edges"].item(node)
+    edges = tree.edges[first : first + n_edges]
     rows = edges.tolist()
     edge_priors = (
         edges["prior"].tolist() if "prior" in (edges.dtype.names or ()) else [1 / len(rows)] * len(rows)

@@ -54,7 +54,8 @@ class SelfPlayDriver:
     ) -> None:
         self._model, self._rules, self._budget, self._scheduler = model, rules, budget, scheduler
         self._run = SelfPlayRun(model, rules, budget, workers)
-        self._rounds, self._untold = training_rounds(self._run), np.zeros(0)
+        self._rounds = training_rounds(self._run)
+        self._untold: NDArray[Any] = np.zeros(0)
 
     def advance(self, end_timestep: int, end_episode: int) -> bool:
         model, scheduler, n_envs = self._model, self._scheduler, self._model.n_envs

@@ -126,7 +126,7 @@ class StateGraph(Tree):
             # What one path finds also changes the nodes beside it, so each of those gets its turn.
             model.turn[0] = model.turn[0] - 1 if model.turn[0] > ROOT else self.usage[0].n_nodes - 1
             self.back_up_bellman(model.turn[0])
-            self.back_up_bellman(np.int64(step.node))
+            self.back_up_bellman(np.int64(step.node))  # type: ignore[arg-type]
 
     def back_up_bellman(self, node: int) -> None:
         """Q is the expectation over those outcomes that end the episode, or whose state has a value."""

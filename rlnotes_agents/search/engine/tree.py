@@ -89,7 +89,7 @@ class Tree(NamedTuple):
         edge.uncertainty = 1 / math.sqrt(edge.visits)
         self.depth[0] += 1
         if edge.proof == UNPROVEN:
-            step.reward, step.discount, step.outcome = simulator.step(np.int64(edge.action))
+            step.reward, step.discount, step.outcome = simulator.step(np.int64(edge.action))  # type: ignore[arg-type]
         else:
             step.reward, step.discount = edge.value, 0.0
         if step.discount == 0 or self.depth[0] == len(self.steps):
@@ -165,7 +165,7 @@ class Tree(NamedTuple):
         if not self.is_at_an_end():
             return
         last = self.steps[self.depth[0] - 1]
-        proof = np.int64(self.edges[last.edge].proof)
+        proof: Any = np.int64(self.edges[last.edge].proof)
         if proof == UNPROVEN:
             proof = (
                 PROVEN_DRAW if last.reward == 0 else (PROVEN_WIN - 1 if last.reward > 0 else 1 - PROVEN_WIN)
