@@ -1,4 +1,8 @@
-"""The actor-critic of Sutton and Barto, sections 13.5 and 13.6, over one step or several."""
+"""The actor-critic of Sutton and Barto, sections 13.5 and 13.6, over one step or several.
+
+`learn()` repeats three things: a = act(s); the environment gives r and s′; observe(s, a, r, s′).
+That loop is common/envs/loop.py. `legal` holds the actions that a task allows, or None for all.
+"""
 
 from typing import Any, Literal
 
@@ -20,14 +24,17 @@ class AdvantageActorCritic(OnPolicyAgent):
     The critic learns by w += α·δ·∇V(s), and the actor by θ += α·δ·∇log π(a|s). As is usual, the book's factor
     I = γᵗ is left out, so that late steps teach as much as early ones.
 
-    :param n_steps: The steps of each environment between updates. At 1, this is the one-step actor-critic.
+    The book's one-step method is `n_steps=1, ent_coef=0`. Over more steps, δ is the error of the λ-return,
+    which takes the place of the traces of section 13.6.
+
+    :param n_steps: The steps of each environment between updates.
     :param gae_lambda: λ. At 0 an error looks one step ahead, and at 1 to the last of those steps.
     :param average_reward: For tasks without end: no discount, and each reward less the mean reward R̄.
-    :param average_reward_step: β, in R̄ += β·δ.
+    :param average_reward_step: β, in R̄ += β·δ, with δ the mean error of an update.
     """
 
     auto_rate = LinearDecay(start=0.002, end=0.00005, timesteps=300_000)
-    saved_attributes = ()
+    saved_attributes = ()  # Nothing but the settings, the networks and the next line.
     learned_attributes = ("mean_reward",)
     mean_reward: float
 
@@ -50,9 +57,11 @@ class AdvantageActorCritic(OnPolicyAgent):
             average_reward_step,
             0.0,
         )
+        # This builds the actor and the critic, with random weights θ and w.
         super().__init__(policy, env, learning_rate, ent_coef=ent_coef, **kwargs)
 
     def begin_episodes(self) -> None:
+        """Called when a run starts anew, and not at each episode."""
         self.transitions: list[Transition] = []
 
     def act(self, observations: Any, legal: Masks) -> NDArray[Any]:
@@ -63,20 +72,21 @@ class AdvantageActorCritic(OnPolicyAgent):
     def observe(self, transition: Transition) -> None:
         """Keep the step, and learn every `n_steps`."""
         self.transitions.append(transition)
-        if len(self.transitions) >= self.n_steps or transition.is_last:
-            self.end_rollout()
+        if len(self.transitions) >= self.n_steps or transition.ends_run:
+            self.end_rollout()  # For SB3's callbacks.
             self.train()
 
     def targets(self, steps: Rollout) -> NDArray[np.float32]:
-        """r + γ·V(s′), or its λ-return over several steps. A terminal s′ is worth 0."""
+        """r + γ·V(s′), or its λ-return over several steps. A terminal s′ is worth 0. No gradient."""
         next_values = np.where(steps.terminated, 0, self.forward(self.critic, steps.next_observations))
         rewards, gamma = (
             (steps.rewards - self.mean_reward, 1) if self.average_reward else (steps.rewards, self.gamma)
         )
-        return lambda_returns(rewards, next_values, steps.dones, gamma, self.gae_lambda, self.n_envs)
+        targets = rewards + gamma * next_values
+        return lambda_returns(targets, next_values, steps.dones, gamma * self.gae_lambda, self.n_envs)
 
     def train(self) -> None:
-        """One gradient step for the actor and the critic together, on the steps since the last."""
+        """One step of Adam for the actor and the critic together, on the steps since the last one."""
         steps, self.transitions = concatenate(self.transitions), []
         self._update_learning_rate(self.policy.optimizer)
         _, policy_loss, value_loss, td_errors = self.gradient_step(
@@ -96,7 +106,7 @@ class AdvantageActorCritic(OnPolicyAgent):
         td_errors = targets - values
         value_loss = td_errors.square().mean()
         policy_loss = self.actor_loss(pi, steps.actions, td_errors.detach())
-        loss = policy_loss + self.vf_coef * value_loss
+        loss = policy_loss + self.vf_coef * value_loss  # vf_coef stands for the critic's own step size.
         if self.ent_coef:
             loss = loss - self.ent_coef * pi.entropy().mean()
         return loss, policy_loss, value_loss, td_errors

@@ -1,4 +1,8 @@
-"""Deep Q-learning with experience replay: algorithm 1 of Mnih et al. (2015)."""
+"""Deep Q-learning with experience replay: algorithm 1 of Mnih et al. (2015).
+
+`learn()` repeats three things: a = act(s); the environment gives r and s′; observe(s, a, r, s′).
+That loop is common/envs/loop.py. `legal` holds the actions that a task allows, or None for all.
+"""
 
 from typing import Any, Literal
 
@@ -26,7 +30,8 @@ class DQN(OffPolicyAgent):
     :param double: The online network chooses the next action, and the target network values it.
     :param dueling: The network learns V and the advantages apart. See dueling.py.
     :param prioritized: Replay large TD errors more often. See prioritized_replay.py.
-    :param loss: SB3 uses "huber", which learns something between the mean and the median of the returns.
+    :param loss: "huber" clips the error, as the paper and SB3 do. It learns something between the mean and
+        the median of the returns.
     :param epsilon: A number or a schedule, in place of SB3's three `exploration_` arguments.
     """
 
@@ -56,7 +61,7 @@ class DQN(OffPolicyAgent):
         super().__init__(policy, env, *args, **kwargs)
 
     def act(self, observations: Any, legal: Masks) -> NDArray[np.int64]:
-        """With probability ε a random action, and otherwise argmax Q(s,·). One for each environment."""
+        """With probability ε a random action, and otherwise argmax Q(s,·). ε falls as the run goes on."""
         if self.num_timesteps < self.learning_starts:
             return random_actions(self.n_envs, int(self.action_space.n), legal, self.generator)
         q_values = self.forward(self.q_net, observations)
@@ -73,13 +78,12 @@ class DQN(OffPolicyAgent):
         """Every `target_update_interval` steps, copy the weights to the target network. The name is SB3's."""
         self._n_calls += 1
         if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
-            polyak_update(
-                self.q_net.parameters(), self.q_net_target.parameters(), self.tau
-            )  # tau = 1 copies.
+            # At the default tau = 1, this is a plain copy.
+            polyak_update(self.q_net.parameters(), self.q_net_target.parameters(), self.tau)
             polyak_update(self.batch_norm_stats, self.batch_norm_stats_target, 1.0)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        """Sample a batch of transitions, and take a step of gradient descent on its loss."""
+        """Sample a batch of transitions, and descend its loss by a step of the optimiser, which is Adam."""
         self._update_learning_rate(self.policy.optimizer)
         for _ in range(gradient_steps):
             indices, batch = self.sample(batch_size)
@@ -91,7 +95,7 @@ class DQN(OffPolicyAgent):
     def targets(self, batch: Batch) -> Tensor:
         """y = r + γ·max Q_target(s′,·), or with `double`, y = r + γ·Q_target(s′, argmax Q(s′,·)).
 
-        Where s′ is terminal its discount is 0, so y = r.
+        `batch.discounts` is γ, or 0 where s′ is terminal, so that there y = r.
         """
         next_q: Tensor = self.q_net_target(batch.next_observations)
         if self.double:

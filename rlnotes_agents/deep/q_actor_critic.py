@@ -1,4 +1,8 @@
-"""The policy gradient theorem (Sutton and Barto, section 13.2), with a critic that learns Q."""
+"""The policy gradient theorem (Sutton and Barto, section 13.2), with a critic that learns Q.
+
+`learn()` repeats three things: a = act(s); the environment gives r and s′; observe(s, a, r, s′).
+That loop is common/envs/loop.py. `legal` holds the actions that a task allows, or None for all.
+"""
 
 from typing import Any, Literal
 
@@ -20,18 +24,18 @@ class QActorCritic(OnPolicyAgent):
     """The critic learns Q by Sarsa, and the actor follows it.
 
     With δ = r + γ·Q(s′,a′) − Q(s,a), the critic learns by w += α·δ·∇Q(s,a), and the actor by
-    θ += α·Q(s,a)·∇log π(a|s).
+    θ += α·Q(s,a)·∇log π(a|s). As is usual, the factor γᵗ is left out.
 
     :param n_steps: The steps of each environment between updates.
-    :param gae_lambda: At 0 the target is Sarsa's, and above 0 its λ-return over those steps.
+    :param gae_lambda: λ, under SB3's name. At 0 the target is Sarsa's, and above 0 its λ-return.
     :param actor_rate_share: The actor's share of the learning rate. It believes whatever the critic says,
         so it must learn more slowly.
     :param average_reward: For tasks without end: no discount, and each reward less the mean reward R̄.
-    :param average_reward_step: β, in R̄ += β·δ.
+    :param average_reward_step: β, in R̄ += β·δ, with δ the mean error of an update.
     """
 
     auto_rate = LinearDecay(start=0.003, end=0.0001, timesteps=300_000)
-    saved_attributes = ()
+    saved_attributes = ()  # Nothing but the settings, the networks and the next line.
     learned_attributes = ("mean_reward",)
     mean_reward: float
 
@@ -56,12 +60,14 @@ class QActorCritic(OnPolicyAgent):
             average_reward_step,
             0.0,
         )
+        # This builds the actor and the critic, with random weights θ and w.
         super().__init__(policy, env, learning_rate, gamma=gamma, max_grad_norm=max_grad_norm, **kwargs)
 
     def begin_episodes(self) -> None:
+        """Called when a run starts anew, and not at each episode."""
         self.transitions: list[Transition] = []
         self.next_actions: list[NDArray[Any]] = []
-        self.chosen: NDArray[Any] | None = None
+        self.next_action: NDArray[Any] | None = None
         self.starts_episode = np.ones(self.n_envs, np.bool_)
 
     def sample_actions(self, observations: Any, legal: Masks) -> NDArray[Any]:
@@ -71,35 +77,36 @@ class QActorCritic(OnPolicyAgent):
 
     def act(self, observations: Any, legal: Masks) -> NDArray[Any]:
         """The a′ that was chosen at the step before, or at the start of an episode a new action."""
-        if self.chosen is not None and not self.starts_episode.any():
-            return self.chosen
-        actions = self.sample_actions(observations, legal)
-        if self.chosen is not None:
-            actions[~self.starts_episode] = self.chosen[~self.starts_episode]
+        if self.next_action is None:
+            return self.sample_actions(observations, legal)
+        actions = self.next_action.copy()
+        if self.starts_episode.any():
+            actions[self.starts_episode] = self.sample_actions(observations, legal)[self.starts_episode]
         return actions
 
     def observe(self, transition: Transition) -> None:
         """Choose a′ ~ π(·|s′) before the update, as Sarsa does. Keep the step, and learn every `n_steps`."""
-        self.chosen = self.sample_actions(transition.next_observations, transition.next_legal)
+        self.next_action = self.sample_actions(transition.next_observations, transition.next_legal)
         self.starts_episode = transition.dones
         self.transitions.append(transition)
-        self.next_actions.append(self.chosen)
-        if len(self.transitions) >= self.n_steps or transition.is_last:
-            self.end_rollout()
+        self.next_actions.append(self.next_action)
+        if len(self.transitions) >= self.n_steps or transition.ends_run:
+            self.end_rollout()  # For SB3's callbacks.
             self.train()
 
     def targets(self, steps: Rollout, next_actions: NDArray[Any]) -> NDArray[np.float32]:
-        """r + γ·Q(s′,a′), or its λ-return over several steps. A terminal s′ is worth 0."""
+        """r + γ·Q(s′,a′), or its λ-return over several steps. A terminal s′ is worth 0. No gradient."""
         next_values = np.where(
             steps.terminated, 0, self.forward(self.critic, steps.next_observations, next_actions)
         )
         rewards, gamma = (
             (steps.rewards - self.mean_reward, 1) if self.average_reward else (steps.rewards, self.gamma)
         )
-        return lambda_returns(rewards, next_values, steps.dones, gamma, self.gae_lambda, self.n_envs)
+        targets = rewards + gamma * next_values
+        return lambda_returns(targets, next_values, steps.dones, gamma * self.gae_lambda, self.n_envs)
 
     def train(self) -> None:
-        """One gradient step for the actor and the critic together, on the steps since the last."""
+        """One step of Adam for the actor and the critic together, on the steps since the last one."""
         steps, next_actions = concatenate(self.transitions), np.concatenate(self.next_actions)
         self.transitions, self.next_actions = [], []
         self._update_learning_rate(self.policy.optimizer)
@@ -119,7 +126,7 @@ class QActorCritic(OnPolicyAgent):
         td_errors = targets - q
         value_loss = td_errors.square().mean()
         policy_loss = self.actor_loss(pi, steps.actions, q.detach())
-        loss = policy_loss + self.vf_coef * value_loss
+        loss = policy_loss + self.vf_coef * value_loss  # vf_coef stands for the critic's own step size.
         if self.ent_coef:
             loss = loss - self.ent_coef * pi.entropy().mean()
         return loss, policy_loss, value_loss, td_errors
@@ -132,6 +139,7 @@ class QActorCritic(OnPolicyAgent):
         give_q_critic(self.policy)
 
     def _update_learning_rate(self, optimizers: Any) -> None:
+        """Set the rate anew for all, and then lower the actor's, whose weights are the first group."""
         super()._update_learning_rate(optimizers)
         self.policy.optimizer.param_groups[0]["lr"] *= self.actor_rate_share
 

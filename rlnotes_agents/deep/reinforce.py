@@ -1,4 +1,8 @@
-"""REINFORCE, with or without a baseline: Sutton and Barto, sections 13.3 and 13.4."""
+"""REINFORCE, with or without a baseline: Sutton and Barto, sections 13.3 and 13.4.
+
+`learn()` repeats three things: a = act(s); the environment gives r and s′; observe(s, a, r, s′).
+That loop is common/envs/loop.py. `legal` holds the actions that a task allows, or None for all.
+"""
 
 from typing import Any, Literal
 
@@ -28,7 +32,7 @@ class REINFORCE(OnPolicyAgent):
 
     auto_rate = LinearDecay(start=0.002, end=0.0002, timesteps=300_000)
     default_log_interval = 10
-    saved_attributes = ()
+    saved_attributes = ()  # Nothing but the settings, the networks and the next line.
     learned_attributes = ("return_moments",)
 
     def __init__(
@@ -44,9 +48,11 @@ class REINFORCE(OnPolicyAgent):
     ) -> None:
         self.n_episodes, self.baseline, self.whole_episode = n_episodes, baseline, whole_episode
         self.return_moments = (0.0, 0.0, 0)
+        # This builds the actor and the critic, with random weights θ and w.
         super().__init__(policy, env, learning_rate, **kwargs)
 
     def begin_episodes(self) -> None:
+        """Called when a run starts anew, and not at each episode."""
         self.episodes = EpisodeBuffer(self.n_envs)
 
     def act(self, observations: Any, legal: Masks) -> NDArray[Any]:
@@ -58,18 +64,18 @@ class REINFORCE(OnPolicyAgent):
         """Keep the step, and learn once enough episodes are complete."""
         self.episodes.add(transition)
         if len(self.episodes.complete) >= self.n_episodes:
-            self.end_rollout()
+            self.end_rollout()  # For SB3's callbacks.
             self.train()
 
     def returns_of(self, rewards: NDArray[Any]) -> NDArray[np.float32]:
-        """Gₜ = rₜ + γ·Gₜ₊₁, backwards through one episode."""
+        """Gₜ = rₜ₊₁ + γ·Gₜ₊₁, backwards through one episode."""
         returns, following = rewards.tolist(), 0.0
         for t in reversed(range(len(returns))):
             returns[t] = following = returns[t] + self.gamma * following
         return np.array([returns[0]] * len(returns) if self.whole_episode else returns, np.float32)
 
     def train(self) -> None:
-        """One gradient step, on all the steps of the complete episodes."""
+        """One step of the optimiser, which is Adam, on all the steps of the complete episodes."""
         episodes = self.episodes.take_complete()
         returns = np.concatenate([self.returns_of(episode.rewards) for episode in episodes])
         if self.baseline == "normalize":
@@ -88,9 +94,9 @@ class REINFORCE(OnPolicyAgent):
             value_loss = advantages.square().mean()
         else:
             advantages, value_loss = returns, returns.new_zeros(())
-        # A mean over the steps, whose number depends on the actions, would bias the gradient.
+        # A mean over the steps, whose number depends on the actions, would bias the policy's gradient.
         policy_loss = -(advantages.detach() * pi.log_prob(steps.actions)).sum() / n_episodes
-        loss = policy_loss + self.vf_coef * value_loss
+        loss = policy_loss + self.vf_coef * value_loss  # vf_coef stands for the critic's own step size.
         if self.ent_coef:
             loss = loss - self.ent_coef * pi.entropy().sum() / n_episodes
         return loss, policy_loss, value_loss

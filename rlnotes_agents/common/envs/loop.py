@@ -43,7 +43,7 @@ class Transition(NamedTuple):
     dones: NDArray[np.bool_]
     """Terminated, or truncated by a time limit."""
     infos: list[Info]
-    is_last: bool = False
+    ends_run: bool = False
     """The call of `learn` ends here, or a callback has used the environments."""
     unnormalized: Any = None
     """Under VecNormalize, the transition as the environments gave it."""
@@ -120,7 +120,7 @@ class EnvironmentLoop:
             is_far_enough = agent.num_timesteps >= end_timestep or time.perf_counter() > deadline
             has_ended = is_far_enough or transition.dones is not self._none_done
             if was_disturbed or (has_ended and agent.has_spent(self._budget)):
-                transition = transition._replace(is_last=True)
+                transition = transition._replace(ends_run=True)
             if going_on:
                 agent.observe(transition)
             else:

@@ -69,24 +69,19 @@ def _masks(batches: Sequence[Any], rewards: Sequence[Any]) -> Any:
 
 
 def lambda_returns(
-    rewards: NDArray[Any],
-    next_values: NDArray[Any],
-    dones: NDArray[Any],
-    gamma: float,
-    decay: float,
-    n_envs: int,
+    targets: NDArray[Any], next_values: NDArray[Any], dones: NDArray[Any], decay: float, n_envs: int
 ) -> NDArray[np.float32]:
-    """G = r + γ·((1 − λ)·V(s′) + λ·G′), for the rows of a rollout (Sutton and Barto, section 12.1).
+    """G = r + γ·V(s′) + γλ·(G′ − V(s′)), for the rows of a rollout (Sutton and Barto, section 12.1).
 
-    At λ = 0 this is the one-step target. At λ = 1 it is the sum of the rewards up to the rollout's or the
-    episode's last step, followed by the value there. `next_values` must be 0 where s′ is terminal.
+    At λ = 0 these are the one-step `targets`. At λ = 1 each is the sum of the rewards up to the rollout's or
+    the episode's last step, followed by the value there.
+
+    :param decay: γλ.
     """
-    returns, values, is_done = rewards.tolist(), next_values.tolist(), dones.tolist()
-    for row in reversed(range(len(returns))):
-        future, following = values[row], row + n_envs
-        if following < len(returns) and not is_done[row]:
-            future += decay * (returns[following] - future)
-        returns[row] += gamma * future
+    returns, values, is_done = targets.tolist(), next_values.tolist(), dones.tolist()
+    for row in reversed(range(len(returns) - n_envs)):
+        if not is_done[row]:
+            returns[row] += decay * (returns[row + n_envs] - values[row])
     return np.array(returns, np.float32)
 
 
