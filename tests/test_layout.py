@@ -1,6 +1,7 @@
 """Rules for the source as a whole."""
 
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -29,3 +30,10 @@ def imported_by(tree):
 def test_no_modules_import_each_other():
     imports = {module: TREES.keys() & set(imported_by(tree)) for module, tree in TREES.items()}
     assert set(TopologicalSorter(imports).static_order()) == TREES.keys()
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
