@@ -11,7 +11,7 @@ from rlnotes_envs.games.board_game import MINE, THEIRS, Array, BoardGame
 from rlnotes_envs.games.game import Game
 from rlnotes_envs.games.rules import Mask
 
-MARKS = np.array([MINE, THEIRS]), np.array([THEIRS, MINE])
+MARKS = np.array([[MINE, THEIRS], [THEIRS, MINE]])
 """For the two sets of a state, as the mover sees them and as the other does."""
 
 
@@ -45,7 +45,7 @@ class BitsetRules(BoardGame):
         return self.observe(state, 0).reshape(self.shape)
 
     def observe(self, state: Array, player: int) -> Array:
-        return np.asarray(MARKS[player != state.item(2)].dot(np.sign(state[:2, None] & self._cell_values)))
+        return np.asarray(MARKS[player ^ state.item(2)].dot(np.sign(state[:2, None] & self._cell_values)))
 
     def state_of(self, observation: Array) -> Array:
         return self.states_of(observation)[0][0]

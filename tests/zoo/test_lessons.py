@@ -33,7 +33,7 @@ SHORT = {
     "dueling": {"STEPS": 16, "N_ACTIONS": (5,)},
     "reinforce": {"EPISODES": 10},
     "actor-critic": {"CARTPOLE_STEPS": 50, "PENDULUM_STEPS": 50},
-    "search": {"SIMULATIONS": range(1, 8), "unfinished_positions": lambda: [(0, 0), (1, 2)]},
+    "search": {"SIMULATIONS": range(1, 8), "unfinished_positions": lambda: np.array([[0, 0, 0], [1, 2, 0]])},
     "alphazero": {"MOVES": (0, 50), "CURVE_GAMES": 2, "MATCH_GAMES": 2, "SIMULATIONS": 4},
 }
 
@@ -119,7 +119,7 @@ def test_reinforce_with_a_baseline_finds_the_corridors_best_policy():
 
 
 def test_the_searches_are_judged_on_every_position():
-    assert len(set(search.unfinished_positions())) == 4520
+    assert len(set(map(tuple, search.unfinished_positions()))) == 4520
 
 
 @pytest.mark.parametrize("name", lessons.TITLES)

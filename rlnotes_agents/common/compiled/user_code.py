@@ -236,7 +236,7 @@ def _contents(value: Any, names: tuple[str, ...] = (), seen: tuple[object, ...] 
 def _explain(function: FunctionType, message: str) -> str:
     """numba's message nests a hundred lines. The innermost cause and place are the ones that help."""
     message = re.sub(r"\x1b\[[0-9;]*m", "", message)
-    causes = re.findall(r"Failed in nopython mode pipeline.*\n\s*(.+)", message)
+    causes = re.findall(r"(?:Failed in nopython mode pipeline.*\n\s*)+(.+)", message)
     places = re.findall(r'File "(.+)", line (\d+):', message)
     own = [place for place in places if not re.search(r"numba[/\\]|rlnotes_agents[/\\]", place[0])]
     code = function.__code__

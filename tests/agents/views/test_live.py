@@ -166,7 +166,7 @@ def test_slips_are_named(no_display):
         record_learning([QLearning(env=env), Sarsa(env=env)], 10, "a.gif")
     with pytest.raises(ValueError, match="is neither"):
         play("CartPole-v1")
-    with pytest.raises(TypeError, match="needs Discrete observations"):
+    with pytest.raises(TypeError, match="needs a table, or Discrete observations"):
         plot_values(DQN(env="CartPole-v1"))
 
 
