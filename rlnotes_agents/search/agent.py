@@ -1,7 +1,7 @@
 """The base of the search agents: what they plan on, and SB3's interface over one `search_each`."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
@@ -30,7 +30,7 @@ from rlnotes_envs import FiniteMDP, TabularEnv
 from rlnotes_envs.checks import number
 from rlnotes_envs.games import Rules
 from rlnotes_envs.games.game_env import GameEnv
-from rlnotes_envs.games.rules import CHANCE
+from rlnotes_envs.games.rules import CHANCE, Games
 
 _TWO_WORDS = np.array([1, 0x9E3779B97F4A7C15], np.uint64)
 
@@ -201,8 +201,8 @@ class SearchAgent(BaseAgent):
             )
         return number("learning_rate", rate, 0)
 
-    def moves_in(self, games: Iterable[Sequence[int]]) -> list[tuple[Any, int]]:
-        """For lists of both players' actions, each state with the action taken there."""
+    def moves_in(self, games: Games) -> list[tuple[Any, int]]:
+        """For lists of both players' actions, or a game's records, each state with the action taken there."""
         if self.rules is None:
             raise TypeError("imitate() takes the moves of a game. On a task, call learn().")
         self._check_settings()

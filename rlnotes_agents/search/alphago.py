@@ -5,7 +5,7 @@ then `finish_simulation`. Many simulations wait for the networks together.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -36,6 +36,7 @@ from rlnotes_agents.search.engine.tree import MOST_SIMULATIONS, NO_NODE, Tree, e
 from rlnotes_agents.search.mcts import MCTS, rollout
 from rlnotes_envs.checks import flag, number, whole_number
 from rlnotes_envs.games.game_env import GameEnv
+from rlnotes_envs.games.rules import Games
 
 # Besides its `visits` N and its `value` Q, an edge keeps P, then W_v and N_v, and then W_z and N_z.
 EDGE = edge_type(
@@ -311,14 +312,14 @@ class AlphaGo(NetworkAgent):
                 network, loss(batcher(examples.sample(self.batch_size, EXAMPLES_KEPT, self.generator))), rate
             )
 
-    def imitate(self, games: Iterable[Sequence[int]], epochs: int = 1) -> Self:
-        """Stage 1, from given games, each a list of both players' actions."""
-        games, epochs = list(games), whole_number("epochs", epochs, 1)
-        states, actions = zip(*self.moves_in(games), strict=True)
+    def imitate(self, games: Games, epochs: int = 1) -> Self:
+        """Stage 1, from given games, as lists of both players' actions or as records' paths."""
+        moves, epochs = self.moves_in(games), whole_number("epochs", epochs, 1)
+        states, actions = zip(*moves, strict=True)
         examples, batcher = np.zeros(len(actions), example_type(self.problem)), self.batcher()
         examples["state"] = stored_states(self.problem, self.problem.new_slots(states), self.compiled)
         examples["action"], self._has_copied_policy = actions, False
-        self.rollout_weights[:] = self._new_expert().imitate(games, epochs).rollout_weights
+        self.rollout_weights[:] = self._new_expert().imitate_moves(moves, epochs).rollout_weights
         with torch_threads(1):
             for epoch in range(epochs):
                 shuffled = self.generator.permutation(examples)

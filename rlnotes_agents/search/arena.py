@@ -1,6 +1,7 @@
 """A match between any two players, with a confidence interval on its score."""
 
 import math
+from contextlib import closing
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -43,7 +44,7 @@ def arena(
     """Play each of `n_games` / 2 random openings twice, once with each colour. An illegal move loses.
 
     :param game: An environment, its id, or anything that `register_game` takes.
-    :param player: As is `opponent`: an agent, a function of the board, "random" or "perfect".
+    :param player: As is `opponent`: an agent, a function of the board, a `GTPEngine`, "random" or "perfect".
     """
     game = gym.make(game) if isinstance(game, str) else game
     rules = rules_of(game) if isinstance(game, gym.Env | VecEnv) else as_rules(game)
@@ -59,12 +60,13 @@ def arena(
     players = Player(rules, player), Player(rules, opponent)
     for_openings, for_moves = np.random.default_rng(seed).spawn(2)
     results = []
-    for _ in range(n_games // 2):
-        opening = _opening(rules, opening_moves, for_openings)
-        results += [
-            _play(Playthrough(rules, for_moves, opening), players, for_moves),
-            -_play(Playthrough(rules, for_moves, opening), players[::-1], for_moves),
-        ]
+    with closing(players[0]), closing(players[1]):
+        for _ in range(n_games // 2):
+            opening = _opening(rules, opening_moves, for_openings)
+            results += [
+                _play(Playthrough(rules, for_moves, opening), players, for_moves),
+                -_play(Playthrough(rules, for_moves, opening), players[::-1], for_moves),
+            ]
     score = (sum(results) / n_games + 1) / 2
     counts = (results.count(WIN), results.count(DRAW), results.count(LOSS))
     return Match(*counts, score, *_wilson_interval(score, n_games // 2, confidence))

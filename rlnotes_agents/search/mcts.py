@@ -5,7 +5,7 @@ into the mover's: it is γ on a task, −1 when the other player is to move, and
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ from rlnotes_agents.search.engine.tree import (
     is_worth_a_visit,
 )
 from rlnotes_envs.checks import flag, number, one_of, whole_number
+from rlnotes_envs.games.rules import Games
 
 # An edge keeps its `visits` n, its `uncertainty` 1/√n, and its mean return Q as its `value`. Name any further
 # fields here, as in edge_type(("sum_of_squares", "f8")).
@@ -187,9 +188,12 @@ class MCTS(SearchAgent):
         self.logger.record_mean("train/rollout_likelihood", likelihood)
         self.n_updates += len(actions)
 
-    def imitate(self, games: Iterable[Sequence[int]], epochs: int = 1) -> Self:
-        """Fit the rollout policy to whole games, each a list of both players' actions."""
-        moves = self.moves_in(games)
+    def imitate(self, games: Games, epochs: int = 1) -> Self:
+        """Fit the rollout policy to whole games, as lists of both players' actions or as records' paths."""
+        return self.imitate_moves(self.moves_in(games), epochs)
+
+    def imitate_moves(self, moves: Sequence[tuple[Any, int]], epochs: int = 1) -> Self:
+        """The same, for pairs of a state and the action taken there."""
         for _ in range(whole_number("epochs", epochs, 1)):
             states, actions = zip(
                 *(moves[index] for index in self.generator.permutation(len(moves))), strict=True

@@ -4,6 +4,8 @@ from rlnotes_envs.games.board_game import BoardGame
 from rlnotes_envs.games.connect_four import ConnectFour
 from rlnotes_envs.games.game import Game
 from rlnotes_envs.games.go import Go
+from rlnotes_envs.games.go_record import GoRecord
+from rlnotes_envs.games.gtp_engine import GTPEngine, GTPError
 from rlnotes_envs.games.kalah import Kalah
 from rlnotes_envs.games.lookup import as_rules
 from rlnotes_envs.games.othello import Othello
@@ -18,8 +20,11 @@ __all__ = [
     "WIN",
     "BoardGame",
     "ConnectFour",
+    "GTPEngine",
+    "GTPError",
     "Game",
     "Go",
+    "GoRecord",
     "Kalah",
     "Othello",
     "Rules",

@@ -13,7 +13,7 @@ from rlnotes_envs.checks import as_action, one_of, refuse_unknown
 from rlnotes_envs.drawn_env import DrawnEnv
 from rlnotes_envs.games.lookup import as_rules
 from rlnotes_envs.games.players import Player
-from rlnotes_envs.games.playthrough import Playthrough
+from rlnotes_envs.games.playthrough import RESIGN, Playthrough
 from rlnotes_envs.games.rules import DRAW, LOSS, ONGOING, WIN, Mask, State
 from rlnotes_envs.games.trial import try_out
 
@@ -26,8 +26,8 @@ Observation = NDArray[Any]
 class GameEnv(DrawnEnv[Observation]):
     """A step is the agent's move and the opponent's replies. The end pays +1, 0 or −1. An illegal move loses.
 
-    :param opponent: "random", "perfect", an agent, or a function of the board and, if it wants, the mask.
-        From a list, one is drawn for each episode.
+    :param opponent: "random", "perfect", an agent, a `GTPEngine`, or a function of the board and, if it
+        wants, the mask. From a list, one is drawn for each episode.
     :param plays: Whether the agent moves "first", "second", or either at "random".
     :param settings: Those of a `BoardGame`, such as its size.
     """
@@ -86,7 +86,9 @@ class GameEnv(DrawnEnv[Observation]):
         ):
             beginner = game.mover
             while game.mover == beginner and game.result_for(beginner) == ONGOING:
-                if not game.mask[action := self._player.move(game, self.np_random)]:
+                if (action := self._player.move(game, self.np_random)) == RESIGN:
+                    raise ValueError("The opponent resigned before the agent's first move.")
+                if not game.mask[action]:
                     raise ValueError(f"The opponent's opening move, action {action}, is illegal.")
                 game.play(action)
         self.rules.check_playable(game.state)
@@ -104,10 +106,17 @@ class GameEnv(DrawnEnv[Observation]):
         game.play(move)
         while (result := game.result_for(self.side)) == ONGOING and game.mover != self.side:
             self._show()
-            if (reply := game.counts_as(self._player.move(game, self.np_random))) is None:
+            if (action := self._player.move(game, self.np_random)) == RESIGN:
+                return self._outcome(WIN, opponent_resigned=True, **remarks)
+            if (reply := game.counts_as(action)) is None:
                 return self._outcome(WIN, opponent_illegal_move=True, **remarks)
             game.play(reply)
         return self._outcome(result, **remarks)
+
+    def close(self) -> None:
+        for player in self._players:
+            player.close()
+        super().close()
 
     def action_masks(self) -> Mask:
         return self.playthrough.mask.copy()

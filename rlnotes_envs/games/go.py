@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,6 +42,8 @@ from rlnotes_envs.games.go_board import (
     remove_group,
     with_liberties_of,
 )
+from rlnotes_envs.games.go_record import GoRecord
+from rlnotes_envs.games.go_sgf import read_sgf
 from rlnotes_envs.games.rules import ONGOING, Area, Mask, square_symmetries
 
 if TYPE_CHECKING:
@@ -222,6 +226,29 @@ class Go(BoardGame):
     def action_name(self, action: int) -> str:
         row, column = divmod(action, self.size)
         return "pass" if action == self.pass_action else f"{LETTERS[column]}{self.size - row}"
+
+    def action_named(self, name: str) -> int | None:
+        """The reverse of `action_name`, in either case."""
+        return next(
+            (each for each in range(self.n_actions) if self.action_name(each).upper() == name.upper()), None
+        )
+
+    @classmethod
+    def read_sgf(cls, path: str | os.PathLike[str]) -> list[GoRecord]:
+        """The main line of each game in the file, whatever its size."""
+        return read_sgf(path, cls)
+
+    def read_records(self, path: Path) -> list[list[tuple[Array, int]]]:
+        """From an SGF file, or from all those in a folder."""
+        games = []
+        for file in sorted(path.rglob("*.[sS][gG][fF]")) if path.is_dir() else [path]:
+            for count, record in enumerate(self.read_sgf(file), 1):
+                if (size := record.go.shape[0]) != self.size:
+                    raise ValueError(
+                        f"{file}, game {count}: its board is {size}×{size}, not {self.size}×{self.size}."
+                    )
+                games.append(record.states_and_actions())
+        return games
 
     def text(self, state: Array) -> str:
         rows = [" ".join(map(self.symbol, row)) for row in self.board(state).tolist()]

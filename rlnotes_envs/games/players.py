@@ -1,4 +1,4 @@
-"""Anything that can take a side: "random", "perfect", a function or an agent."""
+"""Anything that can take a side: "random", "perfect", a function, an agent or a Go program."""
 
 import inspect
 from collections.abc import Callable
@@ -11,6 +11,8 @@ from rlnotes_envs.checks import as_action
 from rlnotes_envs.games.bitsets import bitset_rules
 from rlnotes_envs.games.board_game import Array, BoardGame
 from rlnotes_envs.games.game import Game
+from rlnotes_envs.games.go import Go
+from rlnotes_envs.games.gtp_engine import GTPEngine
 from rlnotes_envs.games.playthrough import Playthrough
 from rlnotes_envs.games.positions import Position, as_state
 from rlnotes_envs.games.rules import ONGOING, Rules
@@ -26,6 +28,9 @@ class Player:
         if isinstance(who, str) and who in ("random", "perfect"):
             if who == "perfect":
                 _check_solvable(rules)
+        elif isinstance(who, GTPEngine):
+            if not isinstance(rules, Go):
+                raise ValueError(f"{who} plays Go, not {rules.name}.")
         elif self._is_agent:
             if (own := getattr(who, "rules", None)) and own.key != rules.key:
                 raise ValueError(f"This agent plans with the rules of {own.key}, not {rules.key}.")
@@ -41,13 +46,15 @@ class Player:
             )
 
     def move(self, game: Playthrough, generator: np.random.Generator) -> int:
-        """An action, which may be illegal. The player sees the game from its own side."""
+        """An action, which may be illegal, or RESIGN. The player sees the game from its own side."""
         rules, who, state = self._rules, self._who, game.state
         if isinstance(who, str):
             # Where the mask is empty, `legal_actions` says what is wrong with the rules.
             legal = game.mask.nonzero()[0].tolist() or rules.legal_actions(state)
             actions = legal if who == "random" else perfect_actions(rules, state)
             return actions[int(generator.random() * len(actions))]
+        if isinstance(who, GTPEngine) and isinstance(rules, Go):
+            return who.move(rules, game.moves)
         if not rules.observation_fixes_state and hasattr(who, "predict_state"):
             return as_action(who.predict_state(state, game.mask.copy()), rules.n_actions)
         observation, masks = rules.observe(state, game.mover), [game.mask.copy()] if self._takes_mask else []
@@ -55,6 +62,10 @@ class Player:
             return as_action(who(observation, *masks), rules.n_actions)
         keywords = {"action_masks": masks[0]} if masks else {}
         return as_action(who.predict(observation, deterministic=True, **keywords)[0], rules.n_actions)
+
+    def close(self) -> None:
+        if isinstance(self._who, GTPEngine):
+            self._who.close()
 
 
 def perfect_actions(rules: Rules, state: Array) -> list[int]:

@@ -7,6 +7,9 @@ import numpy as np
 
 from rlnotes_envs.games.rules import CHANCE, DRAW, ONGOING, Mask, Rules, State
 
+RESIGN = -1
+"""What a player gives in place of an action, to give up."""
+
 
 class Playthrough:
     """It throws any dice by itself, so a player is always to move."""
@@ -63,6 +66,8 @@ class Playthrough:
 
     def counts_as(self, action: int) -> int | None:
         """The action, if it is legal; a pass, if only the history forbids it; and otherwise None."""
+        if action == RESIGN:
+            return None
         if self.mask[action]:
             return action
         passing = self.rules.pass_action

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import gymnasium as gym
@@ -22,6 +24,8 @@ ENDINGS = {WIN: "the player to move has won", LOSS: "the player to move has lost
 
 State = Any
 Mask = NDArray[np.bool_]
+Games = str | PathLike[str] | Iterable[str | PathLike[str] | Iterable[Any]]
+"""Lists of both players' actions, or the paths of records."""
 Area = tuple[float, float, float, float]
 """Left, top, right and bottom, as shares of a board's width and height."""
 
@@ -188,14 +192,24 @@ class Rules:
             states.append(self.after(state, int(action)))
         return states
 
-    def read_games(self, games: Iterable[Iterable[Any]]) -> list[list[tuple[State, int]]]:
-        """For each list of actions, the pairs of a state and the action taken there."""
+    def read_records(self, path: Path) -> list[list[tuple[State, int]]]:
+        """As `read_games`, for those in a file or a folder, in a format of the game's own."""
+        raise TypeError(
+            f"{self.name} reads no records, such as {str(path)!r}. Give a list of games of actions."
+        )
+
+    def read_games(self, games: Games) -> list[list[tuple[State, int]]]:
+        """For each game, the pairs of a state and the action taken there."""
         try:
-            lists = [list(moves) for moves in games]
+            sources = [games] if isinstance(games, str | PathLike) else games
+            lists = [Path(each) if isinstance(each, str | PathLike) else list(each) for each in sources]
         except TypeError:
             raise TypeError("Expected a list of games, each a list of actions: [[3, 3, 4], ...].") from None
         pairs = []
         for number, moves in enumerate(lists, 1):
+            if isinstance(moves, Path):
+                pairs += self.read_records(moves.expanduser())
+                continue
             try:
                 pairs.append(list(zip(self.replay(moves), map(int, moves), strict=False)))
             except ValueError as error:

@@ -197,6 +197,21 @@ def play(
 
 
 @app.command()
+def gtp(
+    who: Annotated[
+        str | None,
+        typer.Argument(metavar="[AGENT]", help="As for evaluate. By default, the trained AlphaZero."),
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """Be an engine for Go programs, by the Go Text Protocol."""
+    from rlnotes_zoo.gtp.server import serve
+    from rlnotes_zoo.pairs import read_pairs
+
+    serve(who, read_pairs("--set", settings))
+
+
+@app.command()
 def compare(
     names: Annotated[
         list[str],

@@ -1,0 +1,125 @@
+"""The count that people make: dead stones are judged, by playing the position out many times."""
+
+import random
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlnotes_envs.games.board_game import Array, BoardGame
+from rlnotes_envs.games.go_board import (
+    BLACK,
+    EMPTY,
+    GROUP,
+    NEXT_STONE,
+    action_at,
+    count_area,
+    is_eye,
+    is_legal,
+    is_self_atari,
+    is_stone,
+    neighbours,
+    owner,
+    point_at,
+    with_liberties_of,
+)
+from rlnotes_envs.games.go_record import position
+from rlnotes_envs.games.rules import ONGOING
+
+N_PLAYOUTS = 64
+DEAD_SHARE = 0.55
+"""A group is dead if the other player ends up with its points in this share of the playouts."""
+REPLY_SHARE = 0.9
+
+
+class Count(NamedTuple):
+    """The first three are boards."""
+
+    owners: Array
+    """1 for Black's, −1 for White's, and 0 for nobody's."""
+    is_dead: Array
+    is_in_seki: Array
+    playout_leads: Array
+    """Black's area less White's, at the end of each playout."""
+
+    @property
+    def lead(self) -> int:
+        """Black's area less White's, before komi."""
+        return int(self.owners.sum())
+
+
+def judge(go: BoardGame, board: Array) -> Count:
+    """It depends on the stones alone. Each player moves first in half of the playouts."""
+    # Python indexes a list several times as fast as an array.
+    starts, chooser = [position(go, board, mover).tolist() for mover in (0, 1)], random.Random(0)
+    points = [point_at(starts[0], *cell) for cell in np.ndindex(go.shape)]
+    ends = np.array([_play_out(go, starts[n % 2].copy(), points, chooser) for n in range(N_PLAYOUTS)])
+    stones, start = board.ravel(), starts[0]
+    lost = (ends == np.where(stones == BLACK, -1, 1)).mean(axis=0)
+    groups = np.array([start[point + GROUP] if start[point] else 0 for point in points])
+    is_dead = np.array([group and lost[groups == group].mean() >= DEAD_SHARE for group in groups], bool)
+    # In a seki, neither player ever fills the liberties that they share.
+    shared = np.array(points)[(ends == 0).mean(axis=0) > 0.5].tolist()
+    beside = [start[other + GROUP] for point in shared for other in neighbours(start, point)]
+    is_in_seki = np.isin(groups, beside) & (stones != EMPTY) & ~is_dead
+    owners = _owners(position(go, np.where(is_dead, EMPTY, stones), 0).tolist(), points)
+    return Count(*(np.reshape(each, go.shape) for each in (owners, is_dead, is_in_seki)), ends.sum(axis=1))
+
+
+def _owners(state: Any, points: list[int]) -> list[int]:
+    count_area(state)
+    return [owner(state, point) for point in points]
+
+
+def _play_out(go: BoardGame, state: Any, points: list[int], chooser: random.Random) -> list[int]:
+    order, point = chooser.sample(points, len(points)), 0
+    while go.result(state) == ONGOING:
+        colour = BLACK + state[-1]
+        point = next(
+            (each for each in _candidates(state, point, order, chooser) if _is_sound(state, each, colour)), 0
+        )
+        go.play(state, action_at(state, point) if point else go.n_cells)
+    return _owners(state, points)
+
+
+def _candidates(state: Any, last: int, order: list[int], chooser: random.Random) -> Iterator[int]:
+    """An atari or a reply beside the last move, and then any point. Uniform moves lose live groups."""
+    if last and chooser.random() < REPLY_SHARE:
+        for stone in (last, *neighbours(state, last)):
+            if is_stone(state, stone) and not (found := with_liberties_of(state, stone, (0, 0, 0, 0)))[1]:
+                yield found[0]
+        if beside := _empty_neighbours(state, last):
+            chooser.shuffle(beside)
+            yield _vital_point(state, max(beside, key=lambda point: len(_empty_neighbours(state, point))))
+    first = chooser.randrange(len(order))
+    for point in order[first:] + order[:first]:
+        if state[point] == EMPTY:
+            yield _vital_point(state, point)
+            yield point
+
+
+def _empty_neighbours(state: Any, point: int) -> list[int]:
+    return [other for other in neighbours(state, point) if state[other] == EMPTY]
+
+
+def _vital_point(state: Any, point: int) -> int:
+    """Of a point and its neighbours, the one with most room. In an eye space, it decides on two eyes."""
+    return max(
+        [point, *_empty_neighbours(state, point)], key=lambda each: len(_empty_neighbours(state, each))
+    )
+
+
+def _is_sound(state: Any, point: int, colour: int) -> bool:
+    """A self-atari would throw a seki away, unless the stones that it gives up leave only one eye."""
+    if not is_legal(state, point, colour) or is_eye(state, point, colour):
+        return False
+    if not is_self_atari(state, point, colour):
+        return True
+    stones = {point}
+    for stone in neighbours(state, point):
+        while state[stone] == colour and stone not in stones:
+            stones.add(stone)
+            stone = state[stone + NEXT_STONE]
+    # A killing shape (nakade) is a stone with its neighbours, and perhaps one more that completes a square.
+    links = [len(stones.intersection(neighbours(state, stone))) for stone in stones]
+    return len(stones) <= 1 + max(links) + (sum(links) >= 2 * len(stones))
