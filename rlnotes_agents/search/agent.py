@@ -282,6 +282,8 @@ class SearchAgent(BaseAgent):
             if rules := rules_of(venv):
                 return rules, None, None
             mdp, time_limit = find_task(venv)
+            if not mdp.is_fully_observed:
+                raise UnknownTaskError("some of its states look alike")
         except UnknownTaskError as no_model:
             if not cls.plans_on_copies:
                 raise _cannot_plan(
@@ -292,8 +294,6 @@ class SearchAgent(BaseAgent):
             except UnknownTaskError as no_copies:
                 raise _cannot_plan(f"it has no model, and {no_copies}") from None
             return None, None, None
-        if not mdp.is_fully_observed:
-            raise _cannot_plan("some of its states look alike")
         return None, mdp, time_limit
 
     def _new_problem(self) -> Problem:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rlnotes_agents.common.base_agent import BLOCK_SECONDS
 from rlnotes_agents.search.agent import SearchAgent
 from rlnotes_agents.search.engine.compiling import compilable_steps, kernel_for
-from rlnotes_agents.search.engine.environments import EnvironmentProblem, own_global_generators
+from rlnotes_agents.search.engine.environments import EnvironmentProblem
 from rlnotes_agents.search.engine.results import Query
 from rlnotes_agents.search.engine.rollout_policy import rollout_policy_with
 from rlnotes_agents.search.engine.tasks import TaskProblem
@@ -51,7 +51,9 @@ def grow_tree(
     if agent.seconds is not None:
         simulate(*arguments, 0)  # Compiling is no part of the time to think.
     is_environment = isinstance(problem, EnvironmentProblem)
-    with own_global_generators(int(query.random_state[0])) if is_environment else nullcontext():
+    with (
+        query.state.copies.own_random_numbers(int(query.random_state[0])) if is_environment else nullcontext()
+    ):
         first_slice = (
             1 if agent.seconds is not None else max(FIRST_WORK // (problem.horizon * problem.n_actions), 4)
         )

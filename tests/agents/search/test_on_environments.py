@@ -7,11 +7,14 @@ import threading
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from gymnasium.utils import EzPickle
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
 from rlnotes_agents import MCTS
+
+MODULES_GENERATOR = np.random.default_rng(0)
 
 
 class Coin(gym.Env):
@@ -21,6 +24,7 @@ class Coin(gym.Env):
 
     def __init__(self, source="own"):
         self.source, self.n_steps = source, 0
+        self.torchs, self.bound = torch.Generator(), random.Random(0).random
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -28,7 +32,15 @@ class Coin(gym.Env):
 
     def step(self, action):
         self.n_steps += 1
-        draw = {"own": self.np_random.random, "python": random.random, "numpy": np.random.random}[self.source]
+        draw = {
+            "own": self.np_random.random,
+            "python": random.random,
+            "numpy": np.random.random,
+            "module": MODULES_GENERATOR.random,
+            "bound": self.bound,
+            "torch": lambda: torch.rand(()),
+            "own torch": lambda: torch.rand((), generator=self.torchs),
+        }[self.source]
         return 1, 0.25 if action == 3 else 1.0 if (draw() < 0.5) == (action == 1) else -1.0, True, False, {}
 
 
@@ -43,15 +55,21 @@ class SeenCoin(Coin):
         return 0, {self.coin + 1: 1.0, 3: 100.0}.get(action, 0.0), True, False, {}
 
 
-@pytest.mark.parametrize("source", ["own", "python", "numpy"])
+@pytest.mark.parametrize("source", ["own", "python", "numpy", "module", "bound", "torch", "own torch"])
 def test_it_neither_touches_the_environment_nor_sees_its_next_draw(source):
     def generators():
-        return env.np_random.bit_generator.state, random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
+        return (
+            [each.bit_generator.state for each in (env.np_random, MODULES_GENERATOR)],
+            [each.getstate() for each in (random, env.bound.__self__)],
+            [each.get_state().tolist() for each in (torch.default_generator, env.torchs)],
+            np.random.get_state()[1].tolist(),  # noqa: NPY002
+        )
 
     env = Coin(source)
     model, found = MCTS(env=env, n_simulations=300, seed=0), []
     for seed in (1, 2):
         random.seed(seed)
+        env.torchs.manual_seed(seed)
         observation, _ = env.reset(seed=seed)
         before = generators()
         found.append(model.q_values(observation))
@@ -60,6 +78,50 @@ def test_it_neither_touches_the_environment_nor_sees_its_next_draw(source):
     result = model.search(observation)
     assert (abs(result.values[:2]) < 3 / np.sqrt(result.visits[:2])).all()  # Three standard errors from 0
     assert env.step(model.predict(observation, deterministic=True)[0])[1] == 0.25
+
+
+class Counter(Coin):
+    """Action a adds a to the count, by a closure. The count is the reward, and the second step the last."""
+
+    def __init__(self):
+        self.count = self.n_steps = 0
+        self.moves = (lambda: self.add(1), lambda own=self: own.add(2), lambda: self.add(3))
+
+    def add(self, amount):
+        self.count += amount
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        self.moves[action - 1]()
+        self.n_steps += 1
+        return 0, self.count, self.n_steps == 2, False, {}
+
+
+def test_a_function_that_names_the_environment_works_on_the_copy():
+    counter, script = Counter(), {}
+    exec("shaped = lambda reward: reward + 10 * env.unwrapped.count", script)
+    env = script["env"] = gym.wrappers.TransformReward(counter, script["shaped"])
+    model = MCTS(env=env, n_simulations=10, gamma=0, compiled=False)
+    assert model.q_values(env.reset()[0]).tolist() == [11, 22, 33]
+    assert model.q_values(env.step(2)[0]).tolist() == [33, 44, 55]
+    assert counter.count == 2
+    MCTS(env=counter)
+    assert counter.reset(0) == (0, {})
+
+
+def test_a_mask_that_is_unknown_or_empty_is_an_error():
+    class Stuck(Coin):
+        def step(self, action):
+            return 0, 0.0, False, False, {"action_mask": np.zeros(3, np.int8)}
+
+    observation, _ = (env := Stuck()).reset()
+    model = MCTS(env=env, compiled=False)
+    with pytest.raises(ValueError, match="Make the agent first"):
+        model.predict(observation)
+    with pytest.raises(ValueError, match="allowed no action"):
+        model.predict(env.reset()[0])
 
 
 def test_each_outcome_has_its_own_node_and_masks_hold_in_the_tree():

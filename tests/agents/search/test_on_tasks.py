@@ -85,10 +85,13 @@ def test_a_search_neither_touches_the_environment_nor_sees_its_future(agent_clas
     assert np.array_equal(*found)
 
 
-@both_agents
-def test_states_that_look_alike_are_refused(agent_class):
+def test_where_states_look_alike_only_copies_can_be_planned_on():
+    env = task([[[(1, 1, 2, False)]], [[(1, 1, 3, True)]]], observations=[0, 0])
     with pytest.raises(ValueError, match=r"cannot plan.*look alike"):
-        agent_class(env=task([[[(1, 1, 0, False)]], [[(1, 1, 0, True)]]], observations=[0, 0]))
+        Expectimax(env=env)
+    model = MCTS(env=env, n_simulations=2, gamma=1, compiled=False)
+    assert model.q_values(env.reset()[0]).tolist() == [5]
+    assert model.q_values(env.step(0)[0]).tolist() == [3]
 
 
 @pytest.mark.parametrize(
