@@ -2,7 +2,7 @@
 
 import inspect
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -37,12 +37,18 @@ def try_rules(rules: BoardGame) -> None:
     if isinstance(rules, BitsetRules):
         return _try_bitset_rules(rules.game)
     _check_members(rules)
+    if _is_result(result := _call(rules, "result", rules.start())) and result != ONGOING:
+        raise ValueError(
+            f"{rules.name}.result must be ONGOING, which is {ONGOING}, at the start, not {result}."
+        )
     movers = set()
     for state in _random_states(rules):
         movers.add(rules.mover(state))
         if is_ongoing := rules.result(state) == ONGOING:
             _try_move_choosers(rules, state)
         _try_observations(rules, state, is_ongoing)
+        if not isinstance(key := rules.repetition_key(state), Hashable):
+            raise TypeError(f"{rules.name}.repetition_key must return what a set can hold, not {key!r}.")
     if len(movers) == 1:
         raise ValueError(f"{rules.name}.play never gives the turn to the other player: change state[-1].")
     return None
@@ -52,15 +58,9 @@ def try_network_inputs(game: Any) -> None:
     rules = as_rules(game)
     if not isinstance(rules, BoardGame) or rules.key.startswith("rlnotes/"):
         return
-    owner: Any = rules.game if isinstance(rules, BitsetRules) else rules
-    n_planes = whole_number(f"{rules.name}.n_planes", rules.n_planes, 1, MOST_INPUTS // rules.n_cells)
-    n_features = whole_number(f"{rules.name}.n_features", rules.n_features, 0, MOST_INPUTS)
-    if (n_features == 0) != (owner.features in (Game.features, Rules.features)):
-        raise TypeError(f"{rules.name} needs both features() and n_features, or neither.")
     for state in _random_states(rules):
         if rules.result(state) == ONGOING:
-            _fill(rules, "planes", state, (n_planes, *rules.shape), f"n_planes={n_planes}")
-            _fill(rules, "features", state, (n_features,), f"n_features={n_features}")
+            _inputs(rules, state)
         elif rules.auxiliary_target:
             target = _fill(rules, "auxiliary_target", state, rules.shape, f"shape={rules.shape}")
             if np.abs(target).max() > 1:
@@ -104,12 +104,39 @@ def try_symmetry(rules: BoardGame, symmetry: Symmetry, name: str) -> None:
         while are_alike(state, image):
             if rules.result(state) != ONGOING or len(moves) == rules.longest_game:
                 break
+            _try_inputs_of_image(rules, state, image, cells, name)
             moves.append(chooser.choice(rules.legal_actions(state)))
             state, image = rules.after(state, moves[-1]), rules.after(image, int(actions[moves[-1]]))
         else:
             raise ValueError(f"{name} is no symmetry: the game {moves} and its image go differently.")
         if (n_moves := n_moves + len(moves)) > ENOUGH_MOVES:
             return
+
+
+def _try_inputs_of_image(rules: BoardGame, state: Array, image: Array, cells: list[int], name: str) -> None:
+    """Training moves the cells of an example's planes, and leaves its features as they are."""
+    if isinstance(rules, BitsetRules):
+        return
+    (planes, features), (its_planes, its_features) = _inputs(rules, state), _inputs(rules, image)
+    moved = its_planes.reshape(len(planes), -1)[:, cells].reshape(planes.shape)
+    if rules.planes is not BoardGame.planes and not np.allclose(moved, planes, atol=1e-5):
+        raise ValueError(
+            f"Under {name}, planes() must move with the cells. For {state.tolist()} it does not."
+        )
+    if not np.allclose(its_features, features, atol=1e-5):
+        raise ValueError(f"Under {name}, features() must stay the same. For {state.tolist()} it does not.")
+
+
+def _inputs(rules: BoardGame, state: Array) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    n_planes = whole_number(f"{rules.name}.n_planes", rules.n_planes, 1, MOST_INPUTS // rules.n_cells)
+    n_features = whole_number(f"{rules.name}.n_features", rules.n_features, 0, MOST_INPUTS)
+    owner: Any = rules.game if isinstance(rules, BitsetRules) else rules
+    if (n_features == 0) != (owner.features in (Game.features, Rules.features)):
+        raise TypeError(f"{rules.name} needs both features() and n_features, or neither.")
+    return (
+        _fill(rules, "planes", state, (n_planes, *rules.shape), f"n_planes={n_planes}"),
+        _fill(rules, "features", state, (n_features,), f"n_features={n_features}"),
+    )
 
 
 def _image_of_start(rules: BoardGame, cells: list[int]) -> Array:
@@ -130,6 +157,8 @@ def _check_members(rules: BoardGame) -> None:
         raise TypeError(f"The game {rules.name} needs {' and '.join(missing)}.")
     if not (isinstance(rules.shape, tuple) and len(rules.shape) == 2):
         raise TypeError(f"{rules.name}.shape must be (rows, columns), not {rules.shape!r}.")
+    for length in rules.shape:
+        whole_number(f"Each length in {rules.name}.shape", length, 1)
     whole_number(f"{rules.name}.n_actions", rules.n_actions, 1, MOST_ACTIONS)
     whole_number(f"{rules.name}.longest_game", rules.longest_game, 1, MOST_MOVES)
     one_of(f"{rules.name}.pieces", rules.pieces, ("marks", "discs", "stones", "numbers"))
@@ -145,6 +174,8 @@ def _check_members(rules: BoardGame) -> None:
             f"{rules.name}.start must return the {rules.n_cells} cells, and as its last entry the player to "
             f"move, 0 or 1. This is not that: {start}"
         )
+    if np.size(rules.n_values) not in (1, size := len(rules.observe(start, 0))):
+        raise ValueError(f"{rules.name}.n_values must be one number, or one for each of {size} entries.")
 
 
 def _call(rules: BoardGame, name: str, state: Array, *arguments: Any) -> Any:
@@ -177,7 +208,14 @@ def _random_states(rules: BoardGame) -> Iterator[Array]:
             yield state
             if legal is None:
                 break
-            _call(rules, "play", state, chooser.choice(legal.nonzero()[0].tolist()))
+            action, again = chooser.choice(legal.nonzero()[0].tolist()), state.copy()
+            for each in (state, again):
+                _call(rules, "play", each, action)
+            if not np.array_equal(state, again):
+                raise ValueError(
+                    f"{rules.name}.play gave both {state.tolist()} and {again.tolist()} for one move. It may "
+                    "depend only on the state and the action: a BoardGame has no dice."
+                )
             if state[-1] not in (0, 1):
                 raise ValueError(
                     f"{rules.name}.play must leave the mover, 0 or 1, in state[-1], not {state[-1]}."

@@ -1,4 +1,5 @@
 import copy
+import itertools
 import pickle
 from collections import Counter
 
@@ -54,6 +55,9 @@ class Ring(Nim):
     @staticmethod
     def play(state, action):
         state[:] = state[0] % 3 + 1, 1 - state[1]
+
+
+CALLS = itertools.count()
 
 
 def lowest(board, mask):
@@ -196,6 +200,11 @@ def test_a_copied_environment_goes_on_by_itself():
         ({"random_move": staticmethod(lambda state, uniform: 2)}, "random_move must return a legal action"),
         ({"sensible_moves": staticmethod(lambda state, mask: mask.fill(True))}, "allows an illegal move"),
         ({"state_of": lambda self, observation: self.start()}, "state_of must undo observe"),
+        ({"result": staticmethod(lambda state: 0)}, "result must be ONGOING, which is 2, at the start"),
+        ({"play": staticmethod(lambda state, action: state.put(0, next(CALLS)))}, "play gave both"),
+        ({"repetition_key": lambda self, state: state}, "repetition_key must return what a set can hold"),
+        ({"shape": (0, 1)}, "Each length in Slip.shape"),
+        ({"__init__": lambda self: None, "heap": 5, "n_values": [6, 2, 2]}, "one for each of 2 entries"),
         ({"pieces": "marks"}, "other cells than 0, 1 and 2"),
         ({"n_planes": 1}, "planes failed.*n_planes=1"),
         ({"auxiliary_target": staticmethod(lambda state, out: out.fill(2))}, "from −1 to 1"),
@@ -204,6 +213,21 @@ def test_a_copied_environment_goes_on_by_itself():
 def test_a_slip_in_a_rule_is_named(members, message):
     with pytest.raises((TypeError, ValueError, IndexError), match=message):
         try_network_inputs(GameEnv(type("Slip", (Nim,), members)).rules)
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"planes": staticmethod(lambda state, out: out.put(1, 1))}, r"planes\(\) must move with the cells"),
+        (
+            {"n_features": 1, "features": staticmethod(lambda state, out: out.put(0, state[0] >> 28 & 1))},
+            r"features\(\) must stay the same",
+        ),
+    ],
+)
+def test_inputs_that_a_symmetry_would_garble_are_refused(members, message):
+    with pytest.raises(ValueError, match=message):
+        try_symmetries(type("Lopsided", (Othello,), members))
 
 
 def test_what_is_missing_or_impossible_is_named():
