@@ -1,7 +1,8 @@
 """AlphaGo (Silver et al., 2016): a search that two networks and a rollout guide, and its training.
 
 Every value is from the view of the player who moves there. A simulation is `select`, then the networks, and
-then `finish_simulation`. Many simulations wait for the networks together.
+then `finish_simulation`. Many simulations wait for the networks together, so the loop over them is in
+engine/batched_search.py. After the last, the move played is the root's most visited one.
 """
 
 import math
@@ -106,6 +107,7 @@ def finish_simulation(
     """Evaluate the leaf twice, by the value network and by a rollout, and back both results up."""
     by_network = by_rollout = 0.0
     if not tree.is_at_an_end():
+        # The policy network's logit for each action, and then the value network's output.
         logits, by_network = outputs[:-1], math.tanh(np.float64(outputs[-1]))
         if tree.leaf_visits() > settings.expand_after:
             expand(tree, simulator, logits, by_network, settings)
@@ -161,6 +163,8 @@ EXAMPLES_KEPT = 1_000_000
 ROLLOUT_RATE = 0.02
 # The policy gradient is noisy, and at the full rate it would undo what imitation has taught.
 REINFORCE_RATE_SHARE = 0.1
+# How often an example is learned from, on average.
+IMITATION_REUSE, VALUE_REUSE = 8, 2
 Stage = Callable[[SelfPlayRun, float, float], Rounds]
 
 
@@ -201,8 +205,13 @@ class AlphaGo(NetworkAgent):
 
     def search_steps(self) -> SearchSteps:
         settings = PUCTSettings(
-            *(float(self.exploration), bool(self.solve), float(self.virtual_loss), self.problem.horizon),
-            *(float(self.mixing), int(self.expand_after), bool(self.simple_bonus)),
+            exploration=float(self.exploration),
+            solve=bool(self.solve),
+            virtual_loss=float(self.virtual_loss),
+            horizon=self.problem.horizon,
+            mixing=float(self.mixing),
+            expand_after=int(self.expand_after),
+            simple_bonus=bool(self.simple_bonus),
         )
         policy = rollout_policy_with(self.rollout_weights, self.rules.n_actions)
         return SearchSteps(EDGE, select, finish_simulation, settings, policy)
@@ -214,6 +223,7 @@ class AlphaGo(NetworkAgent):
     def training_rounds(self, run: SelfPlayRun) -> Rounds:
         if self._only_stage:
             yield from self._only_stage(run, 0.0, 1.0)
+            return
         yield from self.imitation_stage(run, 0.0, 0.3)
         yield from self.reinforcement_stage(run, 0.3, 0.5)
         yield from self.value_stage(run, 0.5, 1.0)
@@ -233,7 +243,9 @@ class AlphaGo(NetworkAgent):
             self._has_copied_policy = False
             played, new = self.play_games(run, n_games, expert_moves)
             self.rollout_weights[:] = expert.rollout_weights
-            self.fit(self.policy.imitation, self.imitation_loss, examples, new, 8, progress_remaining)
+            self.fit(
+                self.policy.imitation, self.imitation_loss, examples, new, IMITATION_REUSE, progress_remaining
+            )
             yield played
 
     def imitation_loss(self, batch: ExampleBatch) -> dict[str, Tensor]:
@@ -241,7 +253,7 @@ class AlphaGo(NetworkAgent):
         return {"imitation_loss": -log_probabilities(self.policy.imitation, batch).mean()}
 
     def reinforcement_stage(self, run: SelfPlayRun, start: float, end: float) -> Rounds:
-        """A copy of the policy network plays itself, and learns by REINFORCE."""
+        """A copy of the policy network plays itself (in the paper, its earlier selves), for REINFORCE."""
         batcher = self.batcher()
         for n_games, progress_remaining in run.stage(start, end, most_games=32):
             played, new = self.play_games(run, n_games, self.improved_moves)
@@ -259,7 +271,7 @@ class AlphaGo(NetworkAgent):
         examples = ExampleBuffer(example_type(self.problem), EXAMPLES_KEPT)
         for n_games, progress_remaining in run.stage(start, end, most_games=256):
             played, new = self.play_games(run, n_games, self.improved_moves)
-            self.fit(self.policy.value, self.value_loss, examples, new, 2, progress_remaining)
+            self.fit(self.policy.value, self.value_loss, examples, new, VALUE_REUSE, progress_remaining)
             yield played
 
     def value_loss(self, batch: ExampleBatch) -> dict[str, Tensor]:
@@ -292,7 +304,8 @@ class AlphaGo(NetworkAgent):
             n_moves -= len(rounds[-1].played)
         played, finished = joined(rounds)
         for game in finished:
-            game["value"] = np.cumprod((game["discount"] + game["reward"])[::-1])[::-1]
+            # z is the last move's reward, with its sign turned wherever the turn has changed since.
+            game["value"] = np.cumprod(np.append(game["discount"][:-1], game["reward"][-1])[::-1])[::-1]
         return played, np.concatenate(finished) if finished else np.zeros(0, example_type(self.problem))
 
     def fit(

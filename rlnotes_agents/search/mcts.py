@@ -18,7 +18,7 @@ from rlnotes_agents.search.agent import SearchAgent
 from rlnotes_agents.search.engine.results import Query, SearchResult, result_at
 from rlnotes_agents.search.engine.rollout_policy import N_TACTICS, RolloutPolicy, fit_rollout_policy
 from rlnotes_agents.search.engine.sequential_search import grow_tree
-from rlnotes_agents.search.engine.simulator import Simulator
+from rlnotes_agents.search.engine.simulator import ROOT_STATE, Simulator
 from rlnotes_agents.search.engine.tree import (
     MOST_SIMULATIONS,
     NO_NODE,
@@ -52,9 +52,9 @@ def simulate(
 ) -> int:
     """Returns how many simulations it ran, which is fewer than `count` once the best move is certain."""
     for done in range(count):
-        if settings.solve and tree.is_solved(True):
+        if settings.solve and tree.is_solved(wants_quickest_win=True):
             return done
-        simulator.load(0)
+        simulator.load(ROOT_STATE)
         node = select(tree, simulator, settings)
         expand(tree, simulator, node, rng)
         value = 0.0 if tree.is_at_an_end() else rollout(simulator, policy, settings.horizon, rng)
@@ -71,7 +71,7 @@ def select(tree: Tree, simulator: Simulator, settings: UCTSettings) -> int:
 
 
 def uct(tree: Tree, node: int, settings: UCTSettings) -> int:
-    """Which of the node's edges has the largest Q + c·√(ln N / n)."""
+    """Which of the node's edges has the largest Q + c·√(ln N / n). Proven wins and losses are left out."""
     visits = tree.nodes[node].visits
     if settings.is_game:
         bonus = settings.exploration * np.sqrt(math.log(visits))
@@ -81,6 +81,7 @@ def uct(tree: Tree, node: int, settings: UCTSettings) -> int:
         bonus = settings.exploration * tree.value_scale() * np.sqrt(math.sqrt(visits))
     best, best_score = 0, -math.inf
     for index, edge in enumerate(tree.edges_of(node)):
+        # `uncertainty` is 1/√n. This loop is most of a search's work, so it has no roots and no branches.
         score = edge.value + bonus * edge.uncertainty if is_worth_a_visit(edge) else -math.inf
         best, best_score = index if score > best_score else best, max(score, best_score)
     return best
@@ -120,6 +121,7 @@ def backup(tree: Tree, leaf_value: float, settings: UCTSettings) -> None:
         value = step.reward + step.discount * value
         edge = tree.edges[step.edge]
         edge.value += (value - edge.value) / edge.visits
+    # This keeps `value_scale`. With a task's model, it also puts Bellman backups in place of the means.
     tree.note_returns(leaf_value, value)
 
 
@@ -164,8 +166,10 @@ class MCTS(SearchAgent):
         count = int(
             self.n_simulations or (problem.usual_simulations if self.seconds is None else MOST_SIMULATIONS)
         )
+        # At the end, play the root's most visited action, or the one with the largest Q.
         by_value = self.choose_by == "value" if self.choose_by else not is_game
         for query in queries:
+            # It calls `simulate` on a new tree, or on the subtree that the last move has left.
             tree = grow_tree(
                 self, query, simulate, EDGE, settings, self.rollout_weights, count, self.max_megabytes
             )

@@ -38,7 +38,7 @@ def with_methods(cls: Class) -> Class:
 
 
 def _register(name: str, example: FunctionType) -> None:
-    def find(owner: Any, *_: Any) -> Any:
+    def find(owner: Any, *_: Any, **__: Any) -> Any:
         return getattr(owner.instance_class, name, None) if owner.instance_class in _classes else None
 
     find.__signature__ = inspect.signature(example)  # type: ignore[attr-defined]

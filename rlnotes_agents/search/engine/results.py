@@ -83,6 +83,7 @@ class SearchResult:
 
 
 def result_at(tree: Tree, node: int, n_actions: int, by_value: bool) -> SearchResult:
+    """The move to play is the one with the most visits, or else the one with the best value."""
     first, n_edges = tree.nodes["first_edge"].item(node), tree.nodes["n_edges"].item(node)
     edges = tree.edges[first : first + n_edges]
     rows = edges.tolist()

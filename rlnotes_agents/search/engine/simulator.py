@@ -12,6 +12,9 @@ from rlnotes_agents.common.compiled.kernels import inlined
 from rlnotes_agents.common.compiled.randomness import RandomState
 from rlnotes_agents.search.engine.compiling import part_of, with_methods
 
+# The slot that holds the state which a single search starts from.
+ROOT_STATE = 0
+
 
 class Simulator(Protocol):
     """It stands at a state, which `step` moves on. Other states are kept in numbered slots."""
