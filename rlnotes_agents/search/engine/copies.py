@@ -37,7 +37,8 @@ class EnvironmentCopies:
     """Of an environment as it now stands. Step them within `own_random_numbers`."""
 
     def __init__(self, env: Env) -> None:
-        self._root, held = _bare_copy(env, memo := {}), _held_by(memo)
+        memo: Memo = {}
+        self._root, held = _bare_copy(env, memo), _held_by(memo)
         functions = [each for each in held if isinstance(each, FunctionType)]
         if closures := [each for each in functions if not memo.keys().isdisjoint(map(id, _seen_by(each)))]:
             with _copying_functions(closures, memo := {}):
