@@ -40,7 +40,7 @@ from rlnotes_agents.common.budget import (
 from rlnotes_agents.common.callbacks import CallbackScheduler
 from rlnotes_agents.common.checkpoint import archive, normalizer, saving, torch_state
 from rlnotes_agents.common.checkpoint.archive import LEARNED, CheckpointError, File
-from rlnotes_agents.common.checkpoint.declarations import declared, holds, saved_names
+from rlnotes_agents.common.checkpoint.declarations import attached_names, declared, holds, saved_names
 from rlnotes_agents.common.checkpoint.normalizer import NORMALIZER
 from rlnotes_agents.common.checkpoint.torch_state import LAYOUTS, VARIABLES
 from rlnotes_agents.common.checkpoint.validation import check_fit, no_more_weights_than
@@ -82,7 +82,8 @@ class BaseAgent(BaseAlgorithm):
         *("_total_timesteps", "history", "ep_info_buffer", "ep_success_buffer"),
     )
     """What this class adds to a checkpoint, besides its constructor's arguments. A subclass with no such
-    list adds every attribute that it sets."""
+    list adds every attribute that it sets, except these:"""
+    transient_attributes: ClassVar[tuple[str, ...]] = ()
     learned_attributes: ClassVar[tuple[str, ...]] = ()
     """What this class learns outside its policy. These are saved, and `set_parameters` copies them."""
 
@@ -393,7 +394,7 @@ class BaseAgent(BaseAlgorithm):
         """What `log_interval` counts."""
         return self._episode_num
 
-    def count(self, budget: Budget, timesteps: int, episodes: int) -> None:
+    def set_counters(self, budget: Budget, timesteps: int, episodes: int) -> None:
         """For drivers: the run has come to this step and this episode."""
         self.num_timesteps, self._episode_num = timesteps, episodes
         counts_episodes, first, end, first_progress, per_unit, tick = self._budget = budget
@@ -441,7 +442,8 @@ class BaseAgent(BaseAlgorithm):
         """Refuse settings that are out of range. Users may change them at any time."""
 
     def _attributes_to_save(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in saved_names(type(self)) if holds(self, name)}
+        names = *saved_names(type(self)), *attached_names(self)
+        return {name: getattr(self, name) for name in names if holds(self, name)}
 
     def _schedule_names(self) -> tuple[str, ...]:
         """The attributes that may be functions of the progress remaining."""

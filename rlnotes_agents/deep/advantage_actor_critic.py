@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.distributions import Distribution
 
 from rlnotes_agents.common.envs.loop import Masks, Transition
-from rlnotes_agents.deep.engine.agent import LinearDecay
+from rlnotes_agents.deep.engine.agent import LinearDecay, check_shape
 from rlnotes_agents.deep.engine.on_policy import OnPolicyAgent, check_bootstrapping
 from rlnotes_agents.deep.engine.rollouts import Rollout, concatenate, lambda_returns
 
@@ -34,7 +34,7 @@ class AdvantageActorCritic(OnPolicyAgent):
     """
 
     auto_rate = LinearDecay(start=0.002, end=0.00005, timesteps=300_000)
-    saved_attributes = ()  # Nothing but the settings, the networks and the next line.
+    transient_attributes = ("transitions",)
     learned_attributes = ("mean_reward",)
     mean_reward: float
 
@@ -103,7 +103,7 @@ class AdvantageActorCritic(OnPolicyAgent):
     def compute_loss(self, steps: Rollout, targets: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The loss, its terms for the actor and for the critic, and each step's TD error δ."""
         pi, values = self.actor_and_critic(steps.observations, steps.legal)
-        td_errors = targets - values
+        td_errors = check_shape("targets()", targets, like=values) - values
         value_loss = td_errors.square().mean()
         policy_loss = self.actor_loss(pi, steps.actions, td_errors.detach())
         loss = policy_loss + self.vf_coef * value_loss  # vf_coef stands for the critic's own step size.

@@ -68,7 +68,7 @@ class DQN(OffPolicyAgent):
         return epsilon_greedy_actions(q_values, legal, self.exploration_rate, self.generator)
 
     def observe(self, transition: Transition) -> None:
-        """Store (s, a, r, s′) in the replay buffer, and train every `train_freq` steps."""
+        """Store (s, a, r, s′) in the replay buffer, renew the target network when due, and train when due."""
         self.store(transition)
         self._on_step()
         if gradient_steps := self.gradient_steps_due(transition):

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.distributions import Distribution
 
 from rlnotes_agents.common.envs.loop import Masks, Transition
-from rlnotes_agents.deep.engine.agent import LinearDecay
+from rlnotes_agents.deep.engine.agent import LinearDecay, check_shape
 from rlnotes_agents.deep.engine.on_policy import OnPolicyAgent, check_bootstrapping
 from rlnotes_agents.deep.engine.q_critic import all_action_values, give_q_critic
 from rlnotes_agents.deep.engine.rollouts import Rollout, concatenate, lambda_returns
@@ -35,7 +35,7 @@ class QActorCritic(OnPolicyAgent):
     """
 
     auto_rate = LinearDecay(start=0.003, end=0.0001, timesteps=300_000)
-    saved_attributes = ()  # Nothing but the settings, the networks and the next line.
+    transient_attributes = ("transitions", "next_actions", "next_action", "starts_episode")
     learned_attributes = ("mean_reward",)
     mean_reward: float
 
@@ -123,7 +123,7 @@ class QActorCritic(OnPolicyAgent):
     def compute_loss(self, steps: Rollout, targets: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The loss, its terms for the actor and for the critic, and each step's TD error δ."""
         pi, q = self.actor_and_critic(steps.observations, steps.legal, steps.actions)
-        td_errors = targets - q
+        td_errors = check_shape("targets()", targets, like=q) - q
         value_loss = td_errors.square().mean()
         policy_loss = self.actor_loss(pi, steps.actions, q.detach())
         loss = policy_loss + self.vf_coef * value_loss  # vf_coef stands for the critic's own step size.

@@ -12,7 +12,7 @@ from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from torch import Tensor
 
 from rlnotes_agents.common.envs.loop import Masks, Transition
-from rlnotes_agents.deep.engine.agent import LinearDecay
+from rlnotes_agents.deep.engine.agent import LinearDecay, check_shape
 from rlnotes_agents.deep.engine.on_policy import OnPolicyAgent
 from rlnotes_agents.deep.engine.rollouts import EpisodeBuffer, Rollout, check_moments, concatenate, normalized
 from rlnotes_envs.checks import flag, one_of, whole_number
@@ -32,7 +32,7 @@ class REINFORCE(OnPolicyAgent):
 
     auto_rate = LinearDecay(start=0.002, end=0.0002, timesteps=300_000)
     default_log_interval = 10
-    saved_attributes = ()  # Nothing but the settings, the networks and the next line.
+    transient_attributes = ("episodes",)
     learned_attributes = ("return_moments",)
 
     def __init__(
@@ -89,6 +89,7 @@ class REINFORCE(OnPolicyAgent):
     def compute_loss(self, steps: Rollout, returns: Tensor, n_episodes: int) -> tuple[Tensor, Tensor, Tensor]:
         """Descending it ascends Σ (G − b)·log π(a|s), and moves V(s) towards G. Also its two main terms."""
         pi, values = self.actor_and_critic(steps.observations, steps.legal)
+        check_shape("returns_of()", returns, like=values)
         if self.baseline == "value":
             advantages = returns - values
             value_loss = advantages.square().mean()

@@ -181,7 +181,7 @@ class AlphaGo(NetworkAgent):
     """
 
     usual_width = 144
-    saved_attributes = ("_has_copied_policy",)
+    transient_attributes = ("_only_stage", "_joined")
     _has_copied_policy: bool
     _only_stage: Stage | None = None
 

@@ -56,7 +56,7 @@ class AlphaZero(NetworkAgent):
     """
 
     usual_width = 192
-    saved_attributes = ()
+    transient_attributes = ("_groups", "_updates_due", "_save_if_due", "_new_weights")
 
     def __init__(
         self,

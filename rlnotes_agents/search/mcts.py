@@ -140,7 +140,6 @@ class MCTS(SearchAgent):
     """
 
     plans_on_copies = True
-    saved_attributes = ()
 
     def __init__(
         self,

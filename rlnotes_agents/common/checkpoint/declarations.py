@@ -20,7 +20,10 @@ def declared(agent_class: type, declaration: str) -> list[str]:
 def saved_names(agent_class: type) -> tuple[str, ...]:
     """The constructors' arguments, what is declared, and all that a class with no declaration sets."""
     arguments: list[str] = []
-    decided, undeclared = set(set_by(BaseAlgorithm)), list[str]()
+    decided, undeclared = (
+        {*set_by(BaseAlgorithm), *declared(agent_class, "transient_attributes")},
+        list[str](),
+    )
     for ancestor in agent_class.__mro__:
         if ancestor in BaseAlgorithm.__mro__:
             continue
@@ -33,6 +36,17 @@ def saved_names(agent_class: type) -> tuple[str, ...]:
     names = [*arguments, *declared(agent_class, "saved_attributes")]
     names += declared(agent_class, "learned_attributes")
     return tuple(dict.fromkeys([*names, *(name for name in undeclared if name not in decided)]))
+
+
+def attached_names(agent: object) -> list[str]:
+    """The public attributes that none of its classes knows of, since a user has set them from outside."""
+    known = _known_names(type(agent))
+    return [name for name in vars(agent) if name not in known and not name.startswith("_")]
+
+
+@cache
+def _known_names(agent_class: type) -> set[str]:
+    return {name for each in agent_class.__mro__ for name in (*set_by(each), *_named_in_body(each))}
 
 
 def holds(agent: object, name: str) -> bool:

@@ -112,7 +112,7 @@ class EnvironmentLoop:
                 scheduler.begin_rollout()
             episodes = self._episodes
             actions = (self._act or agent.act)(agent.last_observations, episodes.legal)
-            transition, observations = self._step(actions)
+            transition, observations = self._step(np.array(actions, ndmin=1, copy=None))
             going_on, was_disturbed = (
                 self._call_back(transition, observations) if is_watched else (True, False)
             )
@@ -188,7 +188,7 @@ class EnvironmentLoop:
             following = batched(agent.observation_space, observations)
         if episodes.unnormalized_observations is not None:
             transition = transition._replace(unnormalized=self._unnormalized(transition, own_rewards))
-        agent.count(self._budget, timesteps, agent.num_episodes + len(firsts))
+        agent.set_counters(self._budget, timesteps, agent.num_episodes + len(firsts))
         return transition, following
 
     def _with_mask(self, legal: Masks, index: int, mask: Any, may_be_empty: bool = False) -> Masks:

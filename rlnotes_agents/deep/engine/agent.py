@@ -39,6 +39,8 @@ _UNUSED_METHODS = {
     "_store_transition": "observe() or store()",
     "_sample_action": "act()",
     "_setup_learn": "begin_episodes(), or use a callback",
+    "_update_info_buffer": "observe(), whose transition has the infos",
+    "_update_current_progress_remaining": "nothing, and assign the schedules that you want",
 }
 
 
@@ -89,6 +91,7 @@ class DeepAgent(BaseAgent):
         if kwargs.get("_init_setup_model", True):
             self._require_env()
             self._setup_model()
+            self._built_layers = _layers_of(self.policy)
 
     def begin_episodes(self) -> None:
         """All episodes start anew, so the next steps do not follow from the last ones."""
@@ -133,7 +136,9 @@ class DeepAgent(BaseAgent):
             loss.backward()
             parameters = [each for group in optimizer.param_groups for each in group["params"]]
             norm = nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
-            results = [each.numpy(force=True).copy() for each in tensors]
+            results = [
+                each.numpy(force=True).copy() if isinstance(each, Tensor) else each for each in tensors
+            ]
             self._check_finite(results[0].item(), norm.item())
             step_quickly(optimizer) if self._compiled else optimizer.step()
         self._n_updates += 1
@@ -184,6 +189,13 @@ class DeepAgent(BaseAgent):
         self._check_settings()
         if not all(tensor.isfinite().all() for tensor in self.policy.state_dict().values()):
             raise FloatingPointError("The network holds NaN or infinity, so it was not saved.")
+        layers = _layers_of(self.policy)
+        if changed := sorted(set(layers) ^ set(getattr(self, "_built_layers", layers))):
+            raise ValueError(
+                f"The layer {changed[0][0]} was changed after the agent was built, so load() could not build "
+                "it again. Set layers through policy_kwargs, or in your class's _setup_model(). "
+                "get_parameters() gives the weights as they are."
+            )
         super().save(path, exclude, include)
 
     def dump_logs(self) -> None:
@@ -248,6 +260,7 @@ class DeepAgent(BaseAgent):
 
     def _setup_model(self) -> None:
         self.policy_kwargs = dict(self.policy_kwargs)
+        self._setup_lr_schedule()
         self._check_settings()
         self.set_random_seed(self.seed)
         self.policy = self.policy_class(
@@ -281,7 +294,7 @@ class DeepAgent(BaseAgent):
         seed, self.seed = self.seed, None
         with torch.random.fork_rng(devices=[]):
             self._setup_model()
-        self.seed = seed
+        self.seed, self._built_layers = seed, _layers_of(self.policy)
         self.set_parameters(parameters)
 
     def _use_env(self, venv: VecEnv) -> None:
@@ -366,7 +379,7 @@ def check_shape(name: str, tensor: Tensor, like: Tensor) -> Tensor:
     if not isinstance(tensor, Tensor) or tensor.shape != like.shape:
         given = tuple(tensor.shape) if isinstance(tensor, Tensor) else type(tensor).__name__
         raise ValueError(
-            f"{name} must give a tensor shaped {tuple(like.shape)}, a row for each transition, not {given}."
+            f"{name} must give one number for each transition, shaped {tuple(like.shape)}, not {given}."
         )
     return tensor
 
@@ -384,6 +397,13 @@ def _check_loss(loss: Any, function: Any) -> None:
         )
     if not loss.requires_grad:
         raise ValueError(f"The loss from {name} depends on no weight. Look for a detach() or a no_grad().")
+
+
+def _layers_of(network: nn.Module) -> list[tuple[str, str, tuple[torch.Size, ...]]]:
+    return [
+        (name, type(layer).__name__, tuple(each.shape for each in layer.parameters(recurse=False)))
+        for name, layer in network.named_modules()
+    ]
 
 
 def _is_small(network: nn.Module) -> bool:

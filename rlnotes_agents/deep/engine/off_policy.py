@@ -36,6 +36,22 @@ _LEAST_VALUES = {
 }
 
 
+class _PolicysNetwork:
+    """A network that is assigned to the agent becomes the policy's, and so is the one that is saved.
+
+    With no `__get__`, it is read as any attribute is.
+    """
+
+    def __init__(self, name: str, statistics: str) -> None:
+        self._name, self._statistics = name, statistics
+
+    def __set__(self, agent: Any, network: Any) -> None:
+        setattr(agent.policy, self._name, network := getattr(network, "_orig_mod", network))
+        vars(agent).update(
+            {self._name: network, self._statistics: get_parameters_by_name(network, ["running_"])}
+        )
+
+
 class OffPolicyAgent(DeepAgent, sb3.DQN):
     """It has a Q-network and a target network, an ε that follows a schedule, and a replay buffer."""
 
@@ -46,6 +62,10 @@ class OffPolicyAgent(DeepAgent, sb3.DQN):
     saved_attributes = ("_n_calls", "_rollout_steps", "_rollout_episodes", "_assigned_epsilon")
 
     action_space: spaces.Discrete[np.int64]
+    q_net: Any = _PolicysNetwork("q_net", "batch_norm_stats")
+    q_net_target: Any = _PolicysNetwork("q_net_target", "batch_norm_stats_target")
+    batch_norm_stats: list[Tensor]
+    batch_norm_stats_target: list[Tensor]
     replay_buffer: Any
     train_freq: Any
     _n_calls: int
@@ -236,7 +256,8 @@ class OffPolicyAgent(DeepAgent, sb3.DQN):
         definers = [
             vars(each) for each in (self, *type(self).__mro__) if {"act", "predict"} & vars(each).keys()
         ]
-        if "act" in definers[0] and not self._has_own_predict():
+        is_ours = self.act.__module__.startswith("rlnotes_agents.")
+        if "act" in definers[0] and not (is_ours and self._has_own_predict()):
             return None
 
         def act_by_predict(observations: Any, legal: Masks) -> NDArray[Any]:
@@ -268,8 +289,6 @@ class OffPolicyAgent(DeepAgent, sb3.DQN):
         if self.env is not None and self.replay_buffer is None:
             self.replay_buffer = make_buffer(self, self.buffer_size, self.n_envs)
         self._create_aliases()
-        self.batch_norm_stats = get_parameters_by_name(self.q_net, ["running_"])
-        self.batch_norm_stats_target = get_parameters_by_name(self.q_net_target, ["running_"])
 
     def _adapt_policy(self) -> None:
         if self.dueling:
@@ -281,9 +300,10 @@ class OffPolicyAgent(DeepAgent, sb3.DQN):
             setattr(self, name, whole_number(name, getattr(self, name), least))
         number("tau", self.tau, 0, 1)
         self.exploration_schedule  # noqa: B018 - it checks its settings
-        self.train_freq = tuple(self.train_freq) if isinstance(self.train_freq, list) else self.train_freq
+        given = self.train_freq
+        frequency, unit = given if isinstance(given, tuple | list) else (given, "step")
+        self.train_freq = whole_number("train_freq", frequency, 1), getattr(unit, "value", unit)
         self._convert_train_freq()
-        whole_number("train_freq", self.train_freq.frequency, 1)
         switches = flag("dueling", self.dueling), flag("prioritized", self.prioritized)
         if vars(self).setdefault("_built_as", switches) != switches:
             raise ValueError(

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from stable_baselines3 import A2C
+from stable_baselines3.common.distributions import CategoricalDistribution, DiagGaussianDistribution
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, Schedule
@@ -20,7 +21,13 @@ from rlnotes_agents.deep.engine.agent import DeepAgent, overrides
 from rlnotes_agents.deep.engine.distributions import GaussianActions, SoftmaxActions
 from rlnotes_envs.checks import flag, number, whole_number
 
-_UNUSED_POLICY_METHODS = ("forward", "evaluate_actions", "get_distribution", "_get_action_dist_from_latent")
+_UNUSED_POLICY_METHODS = (
+    "forward",
+    "evaluate_actions",
+    "get_distribution",
+    "predict_values",
+    "_get_action_dist_from_latent",
+)
 
 
 class OnPolicyAgent(DeepAgent, OnPolicyAlgorithm):
@@ -155,6 +162,10 @@ class OnPolicyAgent(DeepAgent, OnPolicyAlgorithm):
         if self.policy_kwargs.get("use_sde"):
             raise ValueError("These agents have no gSDE. Leave use_sde out of policy_kwargs.")
         super()._setup_model()
+        if type(self.policy.action_dist) not in (CategoricalDistribution, DiagGaussianDistribution):
+            raise TypeError(
+                "A policy's own action_dist would be ignored. Set the agent's action_distribution."
+            )
         is_box = isinstance(self.action_space, spaces.Box)
         self.action_distribution = GaussianActions(self.policy) if is_box else SoftmaxActions()
 

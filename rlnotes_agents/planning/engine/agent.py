@@ -150,7 +150,7 @@ class _SweepDriver:
             if model.mdp is not self._mdp:
                 self._mdp, self._iterations = model.mdp, model.iterations(model.mdp)
             model.has_converged = next(self._iterations)
-            model.count(self._budget, model.num_timesteps + 1, 0)
+            model.set_counters(self._budget, model.num_timesteps + 1, 0)
             if not scheduler.is_idle:
                 scheduler.callback.update_locals({"dones": np.zeros(model.n_envs, np.bool_), "infos": []})
             if not (scheduler.is_idle or scheduler.callback.on_step()) or model.has_converged:

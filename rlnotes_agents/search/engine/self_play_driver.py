@@ -75,7 +75,7 @@ class SelfPlayDriver:
         n_steps = max(min(-(-n_moves // n_envs), len(self._untold) // n_envs, due), 1)
         told, self._untold = self._untold[: n_steps * n_envs], self._untold[n_steps * n_envs :]
         ends = ends[ends < len(told)]
-        model.count(self._budget, timesteps + len(told), episodes + len(ends))
+        model.set_counters(self._budget, timesteps + len(told), episodes + len(ends))
         if len(ends):
             model.note_episodes(told["result"][ends], told["length"][ends], timesteps + ends + 1)
         if scheduler.is_idle:

@@ -137,7 +137,7 @@ class CompiledDriver:
             timesteps, episodes, failed_env = counters.tolist()
             finished = self._finished[: episodes - model.num_episodes]
             steps = (timesteps - model.num_timesteps) // len(positions)
-            model.count(run.budget, timesteps, episodes)
+            model.set_counters(run.budget, timesteps, episodes)
             model.note_episodes(finished["episode_return"], finished["length"], finished["timestep"])
             self._tell_environments(steps, finished)
         if status != FINE:

@@ -130,7 +130,7 @@ class StepwiseDriver:
                 if finished or time.perf_counter() > deadline:
                     return True
         finally:
-            run.model.count(run.budget, self._timesteps, self._episodes)
+            run.model.set_counters(run.budget, self._timesteps, self._episodes)
 
     def _step_all(self, seen: list[tuple[Any, ...]] | None) -> None:
         """Step each environment and learn from it. `seen` gets what the VecEnv would have returned."""
@@ -213,7 +213,7 @@ class StepwiseDriver:
 
     def _call_back(self, seen: list[tuple[Any, ...]]) -> bool:
         run, model = self._run, self._run.model
-        model.count(run.budget, self._timesteps, self._episodes)
+        model.set_counters(run.budget, self._timesteps, self._episodes)
         actions, observations, rewards, dones, infos = zip(*seen, strict=True)
         # An evaluation on the training environment leaves it in the midst of another episode.
         before = self._fingerprint()

@@ -207,11 +207,11 @@ def test_a_class_saves_what_it_declares_or_else_all_that_it_sets():
     model.kept, model._private, model.made_late, model.wanted, model.stray = 5, 6, 7, 8, 9
     model.save("model")
     loaded = Declaring.load("model")
-    assert (loaded.kept, loaded._private, loaded.made_late, loaded.wanted) == (5, 6, 7, 8)
-    assert not {"passing", "stray"} & json.loads(zipfile.Path("model.zip", "data").read_text()).keys()
-    model.save("model", exclude=["kept", "wanted"], include=["stray", "wanted"])
+    assert (loaded.kept, loaded._private, loaded.made_late, loaded.wanted, loaded.stray) == (5, 6, 7, 8, 9)
+    assert "passing" not in json.loads(zipfile.Path("model.zip", "data").read_text())
+    model.save("model", exclude=["kept", "wanted"], include=["passing", "wanted"])
     loaded = Declaring.load("model")
-    assert (loaded.kept, loaded.stray, loaded.wanted) == (None, 9, 8)
+    assert (loaded.kept, loaded.passing, loaded.wanted) == (None, 2, 8)
     with pytest.raises(TypeError, match="cannot include 'env'"):
         model.save("model", include=["env"])
 

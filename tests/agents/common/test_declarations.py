@@ -25,7 +25,7 @@ def test_each_class_that_keeps_more_than_its_settings_declares_what_it_saves(age
     constructors = (inspect.signature(each.__init__) for each in agent_class.__mro__)
     arguments = {name for constructor in constructors for name in constructor.parameters}
     for ancestor in filter(is_ours, agent_class.__mro__):
-        if "saved_attributes" not in vars(ancestor):
+        if not {"saved_attributes", "transient_attributes"} & vars(ancestor).keys():
             assert set(set_by(ancestor)) <= arguments | set(vars(ancestor).get("learned_attributes", ()))
 
 

@@ -1,8 +1,10 @@
 """`compiled=True` changes nothing but the speed, whatever a user writes or edits."""
 
 import copy
+import functools
 import random
 import runpy
+from collections import deque
 from pathlib import Path
 
 import gymnasium as gym
@@ -93,15 +95,26 @@ def test_each_agent_runs_with_no_python_between_operators(agent_class, make_env,
     assert all(each.instructions is not None for each in model._captured.captured)
 
 
+class Helper:
+    def __init__(self, targets):
+        self.targets = targets
+
+    def adjusted(self):
+        return self.targets
+
+
 class Editable(DQN):
     scale, shift = 1.0, 0.0
 
     def __init__(self, *args, **kwargs):
         self.coefficients, self.offset = [1.0], torch.zeros(1)
+        self.recent = deque([0.0], maxlen=1)
         super().__init__(*args, **kwargs)
 
     def targets(self, batch):
-        return super().targets(batch) * self.scale * self.coefficients[0] + self.shift + self.offset + BONUS
+        factor = self.scale * self.coefficients[0] * getattr(self, "optional", 1.0)
+        terms = self.shift + self.offset + self.recent[-1] + BONUS
+        return Helper(super().targets(batch)).adjusted() * factor + terms
 
 
 def first_layer(model):
@@ -141,6 +154,10 @@ EDITS = {
     "attribute": lambda model, _: setattr(model, "scale", 0.5),
     "tensor": lambda model, _: setattr(model, "offset", torch.ones(1)),
     "list": lambda model, _: model.coefficients.__setitem__(0, 0.5),
+    "deque": lambda model, _: model.recent.append(1.0),
+    "new attribute": lambda model, _: setattr(model, "optional", -1.0),
+    "hidden method": lambda model, _: setattr(model.q_net, "extract_features", lambda rows, _: -rows.float()),
+    "helper's method": lambda _, patch: patch.setattr(Helper, "adjusted", lambda self: -self.targets),
     "class attribute": lambda _, patch: patch.setattr(Editable, "shift", 1.0),
     "global": lambda _, patch: patch.setitem(globals(), "BONUS", 1.0),
     "own method": lambda model, _: setattr(model, "targets", lambda batch: batch.rewards * 3),
@@ -182,7 +199,11 @@ def test_an_edit_in_the_midst_of_a_run_takes_effect_at_once(name):
 )
 @example(["dropout", "clear the optimiser", "target network"], "between calls")
 def test_after_any_edits_compiled_and_plain_agree(names, where):
-    same_both_ways(lambda compiled: edited_run(names, where, compiled))
+    # Or after the first edit, the rest of so short a run would be left to torch.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(capture, "_COST_OF_GRAPH", 1)
+        patch.setattr(capture, "_COST_OF_PROGRAM", 1)
+        same_both_ways(lambda compiled: edited_run(names, where, compiled))
 
 
 def test_an_edited_baseline_or_forward_method_is_not_missed(monkeypatch):
@@ -203,6 +224,45 @@ def test_an_edited_baseline_or_forward_method_is_not_missed(monkeypatch):
     assert captured_steps(same_both_ways(train))
 
 
+def test_a_helper_class_that_is_reloaded_is_not_stale_for_a_new_agent(monkeypatch):
+    make(Editable).learn(20)
+    monkeypatch.setattr(Helper.adjusted, "__code__", (lambda self: -self.targets).__code__)
+    assert captured_steps(same_both_ways(lambda compiled: make(Editable, compiled=compiled).learn(20)))
+
+
+def test_a_tensor_that_is_passed_in_is_read_and_never_written():
+    class Own(DQN):
+        def weighted(self, weights, batch):
+            return (weights * self.q_net(batch.observations).square()).mean()
+
+        def train(self, *_):
+            self.gradient_step(self.weighted, weights, self.sample(8)[1])
+
+    weights = torch.arange(8.0)[:, None]
+    same_both_ways(lambda compiled: make(Own, compiled=compiled).learn(20))
+    assert weights.flatten().tolist() == list(range(8))
+
+
+def test_a_network_that_changes_its_input_leaves_the_stored_observations_alone():
+    model = make(compiled=False)
+    model.q_net.q_net.register_forward_pre_hook(lambda _, inputs: inputs[0].mul_(100))
+    assert abs(model.learn(40).replay_buffer.observations).max() < 5
+
+
+def test_a_users_own_distribution_is_captured():
+    class Own(DQN):
+        def targets(self, batch):
+            policy = torch.distributions.Categorical(logits=self.q_net_target(batch.next_observations))
+            return super().targets(batch) + policy.entropy()[:, None]
+
+    assert captured_steps(same_both_ways(lambda compiled: make(Own, compiled=compiled).learn(20)))
+
+
+@functools.cache
+def drawn_once(agent):
+    return torch.randn(1)
+
+
 def counts(agent):
     agent.count_of_calls = getattr(agent, "count_of_calls", 0) + 1
     return agent.count_of_calls / 10
@@ -218,6 +278,9 @@ def counts(agent):
         (lambda agent: agent.num_timesteps / 50, "keeps changing"),
         (lambda agent: 1.0 if agent.q_net.q_net[2].bias[0] > 0 else 0.0, "branching"),
         (lambda _: print("target") or 0.0, "print"),
+        (drawn_once, "lru_cache"),
+        (lambda _: torch.ones(8).unsqueeze_(1), "in place"),
+        (lambda agent: agent.q_net_target.q_net[2].bias.add_(0.1)[0], "in place"),
     ],
 )
 def test_what_is_not_pure_runs_the_ordinary_way_and_says_why(term, reason, capsys, monkeypatch):
@@ -229,7 +292,7 @@ def test_what_is_not_pure_runs_the_ordinary_way_and_says_why(term, reason, capsy
     model = same_both_ways(lambda compiled: make(Own, compiled=compiled, verbose=1).learn(40))
     lines = capsys.readouterr().out.splitlines()
     assert any("compute_loss runs as ordinary torch, because" in line and reason in line for line in lines)
-    assert lines.count("target") in (0, 2 * model.n_updates)
+    assert lines.count("target") == 2 * model.n_updates * (reason == "print")
 
 
 def test_an_edited_copy_of_dqn_is_captured_as_ours_is():

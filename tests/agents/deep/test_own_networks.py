@@ -332,3 +332,36 @@ def test_channels_last_weights_learn_as_contiguous_ones_do():
 def test_sb3s_dqn_cannot_leave_our_priorities_unused():
     with pytest.raises(TypeError, match="replay would be uniform"):
         make(sb3.DQN, replay_buffer_class=PrioritizedReplayBuffer, buffer_size=100).learn(40)
+
+
+@pytest.mark.parametrize("agent_class", POLICY_AGENTS)
+def test_targets_as_a_column_are_refused_and_never_broadcast(agent_class):
+    name = "returns_of" if hasattr(agent_class, "returns_of") else "targets"
+    own = type("Own", (agent_class,), {name: lambda *args: getattr(agent_class, name)(*args)[:, None]})
+    with pytest.raises(ValueError, match=f"{name}.. must give one number for each transition"):
+        own(env="CartPole-v1").learn(300)
+
+
+def test_a_subclasss_act_wins_over_its_policys_predict():
+    policy = type(
+        "Own", (DQN.policy_aliases["MlpPolicy"],), {"_predict": lambda *_, **__: torch.zeros(1).long()}
+    )
+    model = type("Own", (DQN,), {"act": lambda *_: 1})(policy, "CartPole-v1", train_freq=np.int64(2)).learn(
+        20
+    )
+    assert model.replay_buffer.actions[:20].all()
+
+
+def test_save_keeps_what_was_assigned_and_refuses_what_load_could_not_build():
+    model = DQN(env="CartPole-v1", buffer_size=10)
+    model.scale, model.q_net_target = (
+        3.0,
+        torch.compile(DQN(env="CartPole-v1", buffer_size=10).q_net, backend="eager"),
+    )
+    model.save("model")
+    loaded = DQN.load("model")
+    assert loaded.scale == 3
+    assert loaded.q_net_target(torch.ones(1, 4)).equal(model.q_net_target(torch.ones(1, 4)))
+    model.q_net.q_net[1] = torch.nn.Tanh()
+    with pytest.raises(ValueError, match=r"q_net\.1 was changed"):
+        model.save("model")

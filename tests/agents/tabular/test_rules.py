@@ -75,7 +75,7 @@ def test_exploration_is_uniform_over_the_legal_actions(driver):
 
 
 def replayed(rule, transitions, shape, n_envs=1, alpha=0.5, gamma=0.9, decay=0.0, cap=1.0):
-    """The textbook's updates over whole tables, on recorded steps. Each lane's a′ is its next action."""
+    """The textbook's updates over whole tables, on recorded steps. a′ is an environment's next action."""
     q, traces = np.zeros(shape), np.zeros((n_envs, *shape))
     for index in range(len(transitions) - n_envs):
         state, action, reward, next_state, ended = transitions[index]

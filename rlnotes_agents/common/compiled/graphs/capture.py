@@ -38,7 +38,8 @@ class CapturedForward:
     needs_gradients = False
 
     def __init__(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
-        self._function, self._tensors = function, as_tensors(tuple(arguments), "cpu", copies=True)
+        _check_arguments(arguments)
+        self._function, self._tensors = function, as_tensors(tuple(arguments), "cpu")
         self._key = (
             getattr(function, "__qualname__", type(function)),
             self.needs_gradients,
@@ -194,6 +195,15 @@ class CapturedStep(CapturedForward):
                 self._watch.tensors += state
                 sizes = parameter.numel(), settings.ctypes.data
                 program.emit(Op.ADAM, sizes, parameter, gradients[parameter], *map(program.keep, state))
+
+
+def _check_arguments(arguments: Any) -> None:
+    """Nothing watches them, so what is not copied at each call must be unable to change."""
+    for each in arguments.values() if isinstance(arguments, dict) else arguments:
+        if isinstance(each, _CONTAINERS):
+            _check_arguments(each)
+        elif not (each is None or isinstance(each, np.ndarray | np.generic | int | float | str)):
+            raise NotCapturedError(f"it is passed a {type(each).__name__}, and not an array or a number")
 
 
 def _is_dense(tensor: Tensor) -> bool:

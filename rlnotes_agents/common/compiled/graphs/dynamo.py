@@ -1,4 +1,4 @@
-"""Ask torch for the graph of a function. All that rlnotes needs of torch's private names stands here.
+"""Ask torch for the graph of a function. This is where rlnotes uses the private names of torch.compile.
 
 torch.compile refuses a function that does anything but compute tensors, and its guards say what else it read.
 """
@@ -206,11 +206,15 @@ def _explained() -> Iterator[None]:
     validates = distribution._validate_args
     try:
         with warnings.catch_warnings(action="ignore"):
+            # torch would call a cached function anew each time.
+            warnings.filterwarnings("error", ".*functools.lru_cache")
+            # These checks branch on values. What they would catch makes a loss NaN, which stops the runner.
+            distribution.set_default_validate_args(False)
             yield
     except Exception as error:
         raise NotCapturedError(_reason(getattr(error, "inner_exception", error))) from error
     finally:
-        distribution.set_default_validate_args(validates)  # torch.compile turns it off for good.
+        distribution.set_default_validate_args(validates)
 
 
 def _reason(error: BaseException) -> str:

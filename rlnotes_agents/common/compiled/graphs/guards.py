@@ -7,6 +7,7 @@ small network does, let one weight stand in for another, and miss an edited meth
 
 import ast
 import gc
+from collections import deque
 from operator import is_
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -34,6 +35,8 @@ class Watcher:
         self.entries: list[tuple[dict[Any, Any], Any]] = [(_namespace(RemovableHandle), "next_id")]
         self.tensors: list[Tensor] = []
         self._owners: dict[int, Any] = {}
+        self._classes: dict[type, None] = {}
+        """Those that the function names, and so may make objects of."""
         self._names = sorted(name for name in call.graph.names if not name.startswith("__"))
         if "paths" not in call.graph.derived:
             call.graph.derived["paths"] = _paths(call.graph.guards)
@@ -46,8 +49,10 @@ class Watcher:
                 self._add_attribute(value, name)
             elif isinstance(value, dict) and len(value) > _SMALL_DICT and name is not None:
                 self.entries.append((value, name))
-            elif isinstance(value, dict | list | set):
+            elif isinstance(value, dict | list | set | deque):
                 self.containers.append(value)
+            elif isinstance(value, type):
+                self._classes |= dict.fromkeys(each for each in value.__mro__ if not _is_a_librarys(each))
         # torch has no guard for a method, nor against an instance's attribute that hides one of its class.
         self._of_classes = [
             (each, name)
@@ -58,8 +63,14 @@ class Watcher:
         for owner, name in self._of_classes:
             if not _is_a_librarys(next((each for each in type(owner).__mro__ if name in vars(each)), object)):
                 self._add_entries(owner, name)
+        self.entries += [
+            (_namespace(kind), name) for kind in self._classes for name in self._names if name in vars(kind)
+        ]
 
     def start(self) -> None:
+        # A new attribute may hide a method, or be one that the function has looked for in vain.
+        self._namespaces = [*map(vars, self._owners.values())]
+        self._sizes = [*map(len, self._namespaces)]
         self.containers = list({id(each): each for each in self.containers}.values())
         entries = {(id(holder), key): (holder, key) for holder, key in self.entries}.values()
         self._holders, self._keys = zip(*entries, strict=True)
@@ -71,6 +82,7 @@ class Watcher:
             len(contents) == len(self._contents)
             and all(map(is_, contents, self._contents))
             and [*map(Tensor.data_ptr, self.tensors)] == self._addresses
+            and [*map(len, self._namespaces)] == self._sizes
         )
 
     def _read_contents(self) -> list[Any]:
@@ -82,7 +94,7 @@ class Watcher:
         """The methods of the objects' classes, and which attributes of those the objects hide."""
         kinds = dict.fromkeys(kind for each in self._owners.values() for kind in type(each).__mro__)
         hidden = [name in vars(owner) for owner, name in self._of_classes]
-        return [*(each.__code__ for each in methods_of(kinds)), *hidden]
+        return [*(each.__code__ for each in methods_of(kinds | self._classes)), *hidden]
 
     def _add_attribute(self, owner: Any, name: str) -> None:
         if isinstance(owner, nn.Module):

@@ -79,6 +79,11 @@ class _Lowering(fx.Interpreter):
         args, kwargs = self.fetch_args_kwargs_from_env(node)
         if not hasattr(target, "overloadpacket") or not all(map(_has_a_fixed_shape, _leaves(example))):
             raise NotCapturedError(f"what {target} gives depends on a tensor's values")
+        if torch.Tag.inplace_view in target.tags:
+            raise NotCapturedError(f"{target} reshapes or replaces a tensor in place")
+        if _is_mutable(target) and node.args and _base_of(node).op != "call_function":
+            # Where the runner stops, torch makes the call again.
+            raise NotCapturedError("it changes an argument, a weight or a buffer in place")
         name = target.overloadpacket.__name__
         if name in _RESHAPES and target is not torch.ops.aten.view.dtype:
             return self._reshaped(args[0], example.shape)
@@ -132,6 +137,7 @@ class _Lowering(fx.Interpreter):
             or not all(each.numel() for each in (*results, *sources))
             or not (is_exact or all(each.dtype == torch.float32 for each in results))
             or (writes and args[0].dtype != torch.float32)
+            or (name == "copy" and results[0].dtype != torch.float32 and len(dtypes) > 1)
         ):
             raise _LeftToTorchError
         args, kwargs = fx.node.map_aggregate(
@@ -219,6 +225,17 @@ def _unseen_writes(graph: fx.Graph) -> set[fx.Node]:
 
 def _is_view(node: fx.Node) -> bool:
     return getattr(node.target, "is_view", False) or node.target is torch.ops.aten._unsafe_view.default  # noqa: SLF001
+
+
+def _base_of(node: Any) -> Any:
+    """The node that made the memory which this one views or writes to."""
+    while (
+        _is_view(node)
+        or node.target is operator.getitem
+        or (hasattr(node.target, "tags") and _is_mutable(node.target))
+    ):
+        node = node.args[0]
+    return node
 
 
 def _depends_on_layout(node: fx.Node) -> bool:
