@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from rlnotes_agents.common.compiled.kernels import kernel
 from rlnotes_agents.common.exact.chains import Chain, Vector, endless_classes, solve
@@ -15,18 +16,21 @@ ROUNDING = 1e-15
 NEGLIGIBLE_CHANCE = 1e-30
 # An error of e⁻³⁵ is lost in rounding.
 LOG_OF_ERROR = -35
+# A leap costs about as many steps of a walk that has spread everywhere, and may misplace this much chance.
+STEPS_PER_LEAP, LEAP_TOLERANCE, LARGEST_BASIS = 1000, 1e-8, 40
 
 
 def return_within(chain: Chain, start: Vector, n_steps: int) -> float:
     """The expected sum of the first `n_steps` rewards.
 
-    It follows the chance of each state step by step. If that takes long, it asks whether a solve will do.
+    It follows the chance of each state step by step. If that takes long, it asks whether a solve will do,
+    and else leaps ahead.
     """
     matrix, occupancy = chain.transitions, start.copy()
     arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data, chain.rewards
     scratch = np.zeros(len(start)), *np.empty((2, len(start)), np.int64)
     total, step, work = 0.0, 0, MOST_WORK // 1024 + 1
-    marked, marked_total, marked_step = start, total, step
+    marked, marked_total, marked_step, next_leap = start, total, step, 0
     while step < n_steps:
         gained, n_taken = _advance(arrays, occupancy, scratch, n_steps - step, min(work, MOST_WORK))
         total, step, work = total + gained, step + n_taken, 2 * work
@@ -41,7 +45,44 @@ def return_within(chain: Chain, start: Vector, n_steps: int) -> float:
             for shortcut in (_if_settled_in_time, _if_nothing_changes_in_time):
                 if (rest := shortcut(chain, occupancy, n_steps - step)) is not None:
                     return total + rest
+        n_pairs = min(3 * step, n_steps - step) // 2
+        is_slow = 2 * n_pairs * MOST_WORK > STEPS_PER_LEAP * n_taken * matrix.nnz
+        if work > MOST_WORK and step >= next_leap and is_slow:
+            next_leap = 4 * step
+            if leap := _leap(chain, occupancy, n_pairs):
+                total, occupancy, step = total + leap[0], leap[1], step + 2 * n_pairs
     return total
+
+
+def _leap(chain: Chain, start: Vector, n_pairs: int) -> tuple[float, Vector] | None:
+    """The rewards of so many pairs of steps, and the occupancy after them, if that changes smoothly.
+
+    It then stays in a small rational Krylov subspace, where the steps are a small matrix that can be squared.
+    Steps go in pairs since a walk on a grid changes between odd and even cells.
+    """
+    matrix, basis, vector = chain.transitions @ chain.transitions, np.zeros((0, len(start))), start
+    system = splu(sparse.csc_array(sparse.eye_array(len(start)) - math.exp(-10 / n_pairs) * matrix.T))
+    for size in range(1, LARGEST_BASIS + 1):
+        for _ in range(2):  # Gram-Schmidt needs a second pass for its rounding errors.
+            vector = vector - basis @ vector @ basis
+        basis = np.vstack([basis, vector / (np.linalg.norm(vector) or 1)])
+        vector = system.solve(basis[-1])
+        if size % 10:
+            continue
+        moved = basis @ matrix
+        power, rewards = moved @ basis.T, basis @ (chain.rewards + chain.transitions @ chain.rewards)
+        first = weights = np.eye(size)[0] * np.linalg.norm(start)
+        total, residuals, samples = 0.0, moved - power @ basis, [first]
+        with np.errstate(all="ignore"):
+            for bit in reversed(f"{n_pairs:b}"):
+                if bit == "1":
+                    total, weights = total + weights @ rewards, weights @ power
+                samples += [first @ power, weights]
+                power, rewards = power @ power, rewards + power @ rewards
+            # No step makes an earlier error larger, so the errors at most add up.
+            if all(n_pairs * abs(each @ residuals).sum() < LEAP_TOLERANCE for each in samples):
+                return float(total), np.maximum(weights @ basis, 0)
+    return None
 
 
 def _if_settled_in_time(chain: Chain, start: Vector, n_steps: int) -> float | None:

@@ -88,6 +88,27 @@ def test_a_random_walk_is_scored_without_following_each_step():
     assert walk(50_000, 10**7) == pytest.approx(-(10**7))
 
 
+@pytest.mark.parametrize("is_ring", [False, True])
+def test_a_walk_that_the_limit_may_cut_off_is_leapt_over_unless_it_goes_round(is_ring):
+    layout = ["S" + "." * 11, *["." * 12] * 10, "." * 10 + "CG"]
+    mdp = gym.make(GRID, layout=layout, step_reward=-1).unwrapped.mdp
+    chain = Chain.of(mdp, np.full(mdp.legal.shape, 0.25))
+    if is_ring:
+        chain = Chain(csr_array(np.roll(np.eye(144), 1, axis=1)), np.arange(144.0), np.zeros(144, bool))
+    expected, occupancy, matrix = 0, mdp.start, chain.transitions.toarray()
+    for _ in range(2881):
+        expected, occupancy = expected + occupancy @ chain.rewards, occupancy @ matrix
+    leaps, leap = [], finite_horizon._leap
+    with mock.patch.multiple(
+        finite_horizon,
+        MOST_WORK=64,
+        STEPS_PER_LEAP=0,
+        _leap=lambda *args: leaps.append(leap(*args)) or leaps[-1],
+    ):
+        assert finite_horizon.return_within(chain, mdp.start, 2881) == pytest.approx(expected, rel=1e-10)
+    assert (leaps[-1] is None) == is_ring
+
+
 def test_a_long_way_to_a_small_value_is_not_rounded_away():
     score = evaluate_exact(QLearning(env=gym.make(GRID, layout="S" + "." * 2999 + "G")))
     assert score.regret == score.optimal == pytest.approx(0.99**2999, rel=1e-9, abs=0)
