@@ -24,7 +24,8 @@ def break_ties(
 ) -> NDArray[np.int32]:
     """Lower, in its last digits, each best action in `q` that makes less progress than another.
 
-    The end to head for is the best-paid one to which best actions lead.
+    The end to head for is the best-paid one to which best actions lead. Where they lead to none, the
+    best-paid step takes its place.
 
     :param tolerance: The share by which a value may fall short of the best, and still tie.
     :return: Each state's rank by its steps from that end, or `NEVER`.
@@ -34,6 +35,11 @@ def break_ties(
     search = _BackwardSearch(mdp, is_tied)
     distances, end_rewards = search.distances(search.end_rewards)
     _lower_slow_actions(model, is_tied, distances, end_rewards, q, np.empty(mdp.n_actions))
+    if (never_ends := distances == NEVER).any():
+        is_tied &= never_ends[:, None]
+        best_rewards = np.where(is_tied, mdp.expected_rewards, -np.inf).max(axis=1)
+        to_best_steps = _BackwardSearch(mdp, is_tied).distances(best_rewards)
+        _lower_slow_actions(model, is_tied, *to_best_steps, q, np.empty(mdp.n_actions))
     return distances
 
 

@@ -22,6 +22,7 @@ from rlnotes_agents import (
     policy_action_values,
     policy_values,
 )
+from rlnotes_envs import from_arrays
 from tests.helpers import (
     CLIFF,
     GRID,
@@ -134,6 +135,14 @@ def test_among_tied_actions_a_plan_heads_for_the_goal(layout, settings, gamma, e
         for deterministic in (True, False):
             score = evaluate_exact(model, env, deterministic=deterministic)
             assert (score.regret, score.episode_return) == (0, pytest.approx(episode_return))
+
+
+def test_a_plan_heads_for_a_far_goal_that_pays_for_ever():
+    left, right = np.eye(200)[np.arange(-1, 199).clip(0)], np.eye(200)[np.arange(1, 201).clip(0, 199)]
+    mdp = from_arrays([left, right], [-1] * 199 + [1])
+    assert optimal_policy(mdp, 0.5).all()
+    for planner in (PolicyIteration, ValueIteration):
+        assert planner(env=mdp, gamma=0.5).learn().greedy_policy().all()
 
 
 @given(
