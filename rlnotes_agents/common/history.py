@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
+from gymnasium.wrappers import RecordEpisodeStatistics
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import (
@@ -17,6 +18,7 @@ from stable_baselines3.common.vec_env import (
 from rlnotes_agents.common.compiled.kernels import read_only
 
 CAPACITY = 1_000_000
+_MONITORS: tuple[Any, ...] = Monitor, RecordEpisodeStatistics
 Monitored = Literal["task", "normalized"] | None
 
 
@@ -28,11 +30,9 @@ def what_is_monitored(venv: VecEnv) -> Monitored:
             return "normalized" if normalizer is not None and normalizer.norm_reward else "task"
         venv = venv.venv
     # Other libraries' VecEnvs need not answer this.
-    return (
-        "task"
-        if isinstance(venv, DummyVecEnv | SubprocVecEnv) and all(venv.env_is_wrapped(Monitor))
-        else None
-    )
+    if not isinstance(venv, DummyVecEnv | SubprocVecEnv):
+        return None
+    return "task" if any(all(venv.env_is_wrapped(kind)) for kind in _MONITORS) else None
 
 
 class History:

@@ -211,3 +211,8 @@ class OneLifeEachStep(gym.Wrapper):
 def test_the_history_holds_the_tasks_own_returns(agent_class, settings, wrap):
     pays_seven = task([[[(1, 0, 7, False)]]], time_limit=3)
     assert agent_class(env=wrap(pays_seven), **settings).learn(9).history.returns.tolist() == [21] * 3
+
+
+def test_gymnasiums_own_monitor_knows_the_whole_episode_too():
+    env = OneLifeEachStep(gym.wrappers.RecordEpisodeStatistics(task([[[(1, 0, 7, False)]]], time_limit=3)))
+    assert QLearning(env=env).learn(9).history.returns.tolist() == [21] * 3
