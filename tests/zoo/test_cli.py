@@ -326,6 +326,17 @@ def test_no_means_no(word):
     assert as_json(f"evaluate valueiteration frozenlake --env-set is_slippery={word}")["mean_return"] == 1
 
 
+@pytest.mark.parametrize(
+    ("words", "best"),
+    [
+        ("gridworld --env-set 'layout=9 # S 2'", 2),
+        ("frozenlake --env-set desc=[SG,HH] --env-set is_slippery=no", 1),
+    ],
+)
+def test_a_map_on_the_command_line_means_what_it_looks_like(words, best):
+    assert as_json(f"evaluate valueiteration {words}")["mean_return"] == best
+
+
 def test_a_hint_can_be_pasted():
     Path("a;b c.txt").write_text("SG")
     for words, hint in (

@@ -108,6 +108,7 @@ def test_a_map_is_found_beside_the_file():
         "\n    - S . . #\n    # the bottom row\n    - # . . G",
         "\n  - 'S..#'\n  # ####\n  - #..G # and the goal",
         "['S..#', '#..G']",
+        "\n# my room\n    - S . . #\n#   - . . . .\n    - # . . G",
     ],
 )
 def test_a_map_means_what_it_looks_like(layout):
@@ -115,6 +116,12 @@ def test_a_map_means_what_it_looks_like(layout):
     assert read(text).variants[0].config.env_settings == {"layout": ["S..#", "#..G"], "slip": 0.5}
     with pytest.raises(ExperimentError, match=f"line {text.count(chr(10))}, column 1: There is no agent"):
         read(text.replace("sarsa", "sarza"))
+
+
+@pytest.mark.parametrize("key", ["layout :", "'layout':"])
+def test_a_wall_stays_however_the_key_and_the_numbers_are_written(key):
+    experiment = read(f"env: gridworld\nenv_settings:\n  {key} S 1e2 #\nagents: sarsa")
+    assert experiment.variants[0].config.env_settings == {"layout": ["S 1E2 #"]}
 
 
 @pytest.mark.parametrize("layout", ['"S . .\n    . . G"', "[S . #,\n    . . G]"])

@@ -67,6 +67,8 @@ def _items(text: str) -> Iterator[str]:
 
 def _value_of(text: str) -> Any:
     try:
-        return ast.literal_eval(text)
+        return ast.literal_eval(text and f"({text})")  # The bracket keeps a wall from being a comment.
     except (ValueError, SyntaxError):
+        if text.startswith("[") and text.endswith("]"):  # The shell has taken the quotes from its items.
+            return list(map(_value_of, _items(text[1:-1])))
         return _WORDS.get(text.lower(), text)

@@ -22,8 +22,8 @@ _PLAIN_VALUES = {
     "merge": r"<<",
 }
 # A map's key with the lines that belong to it; and a row, perhaps in a list, perhaps with a comment in words.
-_MAP = re.compile(r"^(( *)layout:)(.*(?:\n(?:\2[-# ].*)?$)*)", re.MULTILINE)
-_CELLS = r"-+−#.SGXCFH\d \t"
+_MAP = re.compile(r"""^(( *)["']?layout["']? *:)(.*(?:\n(?:\2[- ].*| *#.*)?$)*)""", re.MULTILINE)
+_CELLS = r"-+−#.SGXCFHE\d \t"
 _ROW = re.compile(rf"( *(?:- +)?)([{_CELLS}]*)(?:(?<!\S)#.*[^{_CELLS}].*)?", re.IGNORECASE)
 
 
@@ -126,7 +126,7 @@ class ExperimentFile:
 def _with_rows_whole(found: re.Match[str]) -> str:
     """YAML would take a wall for a comment, and join bare rows into one. The lines keep their number."""
     key, indent, (first, *rest) = found[1], found[2], found[3].split("\n")
-    own = [first.lstrip(" >"), *(line for line in rest if not line.startswith(f"{indent}#"))]
+    own = [first.lstrip(" >"), *(line for line in rest if "#" not in line[: len(indent) + 1])]
     rows = [row[2].strip() for row in map(_ROW.fullmatch, own) if row and "-" not in row[1]]
     if len(rows) == len(own) and "S" in (text := "\n".join(filter(None, rows))).upper():
         return f"{key} {json.dumps(text)}" + "\n" * len(rest)
