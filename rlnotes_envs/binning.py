@@ -1,6 +1,8 @@
 """Let a table learn a task whose observations are real numbers."""
 
 from bisect import bisect
+from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import gymnasium as gym
@@ -16,9 +18,10 @@ NO_BOUND = 1e30
 USUAL_BOUNDS = {"CartPoleEnv": np.array([2.4, 2.0, 0.21, 2.0])}
 
 
-class BinObservations(gym.ObservationWrapper[NDArray[np.int64], Any, Any], gym.utils.RecordConstructorArgs):
+class BinObservations(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Turns each number of a Box into the index of its bin, from 0. The outer bins reach to infinity.
 
+    In a Dict or a Tuple it bins the real numbers, and leaves whole ones as they are.
     Gymnasium's DiscretizeObservation takes no bounds, and so refuses CartPole.
 
     :param bins: How many equal bins lie from `low` to `high`: one number, or one for each component.
@@ -35,16 +38,21 @@ class BinObservations(gym.ObservationWrapper[NDArray[np.int64], Any, Any], gym.u
         gym.utils.RecordConstructorArgs.__init__(self, bins=bins, low=low, high=high)
         gym.ObservationWrapper.__init__(self, env)
         space = env.observation_space
-        if not isinstance(space, gym.spaces.Box):
-            raise TypeError(f"BinObservations needs Box observations, not {space}.")
+        boxes: list[Any] = []
+        _with_boxes_changed(space, space, lambda box: boxes.append(box) or box)  # type: ignore[func-returns-value]
+        if not boxes:
+            raise TypeError(f"BinObservations needs Box observations, or real ones as a part, not {space}.")
+        own_low, own_high = np.hstack([(box.low.ravel(), box.high.ravel()) for box in boxes])
         usual = USUAL_BOUNDS.get(type(env.unwrapped).__name__)
         is_usual = usual is not None and space == env.unwrapped.observation_space
-        bounds = (-usual, usual) if usual is not None and is_usual else (space.low, space.high)
-        counts = [whole_number("bins", each, 1, MOST_BINS) for each in _per_component("bins", bins, space)]
-        lows = _per_component("low", bounds[0] if low is None else low, space)
-        highs = _per_component("high", bounds[1] if high is None else high, space)
+        bounds = (-usual, usual) if usual is not None and is_usual else (own_low, own_high)
+        counts = [
+            whole_number("bins", each, 1, MOST_BINS) for each in _per_component("bins", bins, len(own_low))
+        ]
+        lows = _per_component("low", bounds[0] if low is None else low, len(own_low))
+        highs = _per_component("high", bounds[1] if high is None else high, len(own_low))
         for index, (least, most) in enumerate(zip(lows, highs, strict=True)):
-            is_constant = least == most == space.low.flat[index] == space.high.flat[index]
+            is_constant = least == most == own_low[index] == own_high[index]
             if not (-NO_BOUND < least < most < NO_BOUND or is_constant):
                 raise ValueError(
                     f"Component {index} reaches from {least:g} to {most:g}. "
@@ -54,19 +62,38 @@ class BinObservations(gym.ObservationWrapper[NDArray[np.int64], Any, Any], gym.u
             np.linspace(least, most, count + 1)[1:-1].tolist()
             for least, most, count in zip(lows, highs, counts, strict=True)
         ]
-        self.observation_space = gym.spaces.MultiDiscrete(counts)
-
-    def observation(self, observation: Any) -> NDArray[np.int64]:
-        numbers = np.ravel(observation).tolist()
-        if any(number != number for number in numbers):
-            raise ValueError(f"The observation {observation} holds NaN, which is in no bin.")
-        return np.array(list(map(bisect, self._borders, numbers)), np.int64)
-
-
-def _per_component(name: str, values: ArrayLike, space: gym.spaces.Box) -> list[Any]:
-    given = np.ravel(values)
-    if given.dtype.kind not in "iuf" or len(given) not in (1, space.low.size):
-        raise ValueError(
-            f"{name} must be one number, or one for each of {space.low.size} components, not {values!r}."
+        self._unbinned_space, sizes = space, iter(counts)
+        self.observation_space = _with_boxes_changed(
+            space, space, lambda box: gym.spaces.MultiDiscrete(list(islice(sizes, box.low.size)))
         )
-    return list(np.broadcast_to(given, space.low.size).tolist())
+
+    def observation(self, observation: Any) -> Any:
+        borders = iter(self._borders)
+
+        def binned(values: Any) -> NDArray[np.int64]:
+            numbers = np.ravel(values).tolist()
+            if any(number != number for number in numbers):
+                raise ValueError(f"The observation {observation} holds NaN, which is in no bin.")
+            return np.array([bisect(next(borders), number) for number in numbers], np.int64)
+
+        return _with_boxes_changed(self._unbinned_space, observation, binned)
+
+
+def _with_boxes_changed(space: Any, value: Any, change: Callable[[Any], Any], name: Any = None) -> Any:
+    """:param value: An observation, or the space itself."""
+    if isinstance(space, gym.spaces.Box):
+        is_real = np.issubdtype(space.dtype, np.floating) and name != "action_mask"
+        return change(value) if name is None or is_real else value
+    if not isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        return value
+    names: Any = space.keys() if isinstance(space, gym.spaces.Dict) else range(len(space))
+    parts = {key: _with_boxes_changed(space[key], value[key], change, key) for key in names}
+    whole: Any = parts if isinstance(space, gym.spaces.Dict) else tuple(parts.values())
+    return type(space)(whole) if value is space else whole
+
+
+def _per_component(name: str, values: ArrayLike, size: int) -> list[Any]:
+    given = np.ravel(values)
+    if given.dtype.kind not in "iuf" or len(given) not in (1, size):
+        raise ValueError(f"{name} must be one number, or one for each of {size} components, not {values!r}.")
+    return list(np.broadcast_to(given, size).tolist())

@@ -14,7 +14,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from rlnotes_agents.common.base_agent import Driver
 from rlnotes_agents.common.budget import Budget
 from rlnotes_agents.common.callbacks import CallbackScheduler
-from rlnotes_agents.common.compiled.randomness import RandomState, global_generators_seeded, random_state
+from rlnotes_agents.common.compiled.randomness import RandomState, random_state, seeded_as_in_compiled_code
 from rlnotes_agents.common.compiled.user_code import check_is_plain, draws_from_global_generators
 from rlnotes_agents.common.envs.models import UnknownTaskError
 from rlnotes_agents.common.envs.vec_env import fingerprint
@@ -370,7 +370,7 @@ class TabularAgent(QTableBase):
         try:
             run = Run(self, budget, scheduler, episodes, starts, self._set_up, self._new_memory)
             driver = self._choose_driver(run)
-            with global_generators_seeded(int(self._random_state[1]) >> 32) if draws else nullcontext():
+            with seeded_as_in_compiled_code(int(self._random_state[1]) >> 32) if draws else nullcontext():
                 if episodes.driver is not type(driver):
                     driver.begin_episodes()
                 yield driver

@@ -144,3 +144,14 @@ def test_a_table_learns_to_balance_a_binned_pole():
     model = QLearning(env=BinObservations(gym.make("CartPole-v1"), 6), seed=0).learn(60_000)
     # A random policy lasts 22 steps.
     assert model.history.returns[-30:].mean() > 100
+
+
+def test_of_several_parts_only_the_real_ones_are_binned():
+    env, box = gym.Env(), gym.spaces.Box
+    env.observation_space = gym.spaces.Dict(
+        at=box(0, 11, (1,), int), action_mask=box(0, 1, (2,)), rest=gym.spaces.Tuple([box(0, 1), box(-9, 0)])
+    )
+    binned = BinObservations(env, bins=[2, 9])
+    seen = binned.observation({"at": [11], "action_mask": [1, 0], "rest": ([0.7], [-1.5])})
+    assert seen == {"at": [11], "action_mask": [1, 0], "rest": ([1], [7])}
+    assert [part.nvec.tolist() for part in binned.observation_space["rest"]] == [[2], [9]]

@@ -1,12 +1,16 @@
 """`file.py:Name` and `module:Name`."""
 
 import json
+import random
 import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from rlnotes_agents import QLearning
+from rlnotes_zoo import compare
 from tests.zoo.test_cli import as_json, run
 
 WALK = """\
@@ -38,7 +42,7 @@ def registered():
     return gym.make("mine/Walk-v0")
 """
 OTHERS = """\
-import gymnasium as gym
+import random, gymnasium as gym, numpy as np
 from rlnotes_agents import Sarsa
 from rlnotes_envs import from_table
 from rlnotes_envs.games import TicTacToe
@@ -49,9 +53,29 @@ class Broken(gym.Env):
     def __init__(self):
         {}["size"]
 class Named(gym.Env):
-    observation_space = gym.spaces.Dict({"x": gym.spaces.Box(0, 1)})
+    observation_space = gym.spaces.Dict({"x": gym.spaces.Text(3)})
     action_space = gym.spaces.Discrete(2)
 task = from_table({0: {0: [(1.0, 1, 3.0, True)]}, 1: {}})
+class Parts(gym.Env):
+    observation_space = gym.spaces.Tuple([gym.spaces.Discrete(2), gym.spaces.Box(0, 1)])
+    action_space = gym.spaces.Discrete(2)
+    def reset(self, seed=None, options=None):
+        self.seen = random.randrange(2), np.random.random(1).astype("f")
+        return self.seen, {}
+    def step(self, action):
+        is_right = action == self.seen[0] ^ (self.seen[1][0] > 0.5)
+        return self.reset()[0], float(is_right), True, False, {}
+def nested():
+    space = gym.spaces.Dict(a=Parts.observation_space)
+    return gym.wrappers.TransformObservation(Parts(), lambda seen: {"a": seen}, space)
+class Coin(gym.Env):
+    observation_space, action_space = gym.spaces.Discrete(2), gym.spaces.Discrete(1)
+    P = [[[(1, 0, 0, True)]], [[(1, 1, 1, True)]]]
+    def reset(self, seed=None, options=None):
+        self.side = random.randrange(2)
+        return self.side, {}
+    def step(self, action):
+        return self.side, self.side, True, False, {}
 """
 # Gymnasium warns where a module registers its id again.
 pytestmark = [
@@ -78,6 +102,31 @@ def test_an_environment_trains_goes_on_and_gets_no_bins(env):
     assert (
         as_json(f"evaluate qlearning {env} --episodes 1 --env-set max_episode_steps=50")["mean_return"] == -10
     )
+
+
+def test_a_table_takes_nested_parts_with_real_numbers():
+    folder = as_json("train qlearning others.py:nested --steps 600 --seed 0 --set n_envs=2")["run"]
+    assert QLearning.load(f"{folder}/model.zip").greedy_policy().tolist() == [0] * 5 + [1] * 10 + [0] * 5
+
+
+def test_the_seed_holds_for_an_environment_that_draws_from_the_global_generators():
+    def tosses(name):
+        as_json(f"train qlearning others.py:Parts --steps 40 --seed 0 --out {name}")
+        as_json(f"train {name} --resume --steps 80")
+        compared = compare("others.py:Parts", ["qlearning"], [0], steps=40, keep=False)
+        returns = QLearning.load(f"{name}/model.zip").history.returns.tolist()
+        return returns, as_json(f"evaluate {name}")["mean_return"], compared.curves("QLearning").tolist()
+
+    before = random.getstate()
+    first = tosses("first")
+    assert random.getstate() == before
+    random.random(), np.random.random()  # noqa: NPY002
+    assert tosses("second") == first
+
+
+def test_a_score_is_not_called_exact_where_the_starts_are_estimated():
+    with pytest.warns(UserWarning, match="no initial_state_distrib"):
+        assert "with the starts estimated" in run("evaluate valueiteration others.py:Coin").output
 
 
 def test_a_run_of_release_0_1_keeps_the_bins_that_it_had_for_whole_numbers():
@@ -130,7 +179,7 @@ def test_a_checkpoint_imports_nothing_and_a_folder_brings_no_code():
         ("sarsa other.py:Broken", "There is no file"),
         ("sarsa other:Broken", "There is no module 'other'"),
         ("others.py:Broken maze", "is no agent"),
-        ("sarsa others.py:Named", "Box"),
+        ("sarsa others.py:Named", "whole numbers, not Dict('x': Text"),
         ("sarsa walk.py:Walk --env-set is_free=nope", "is_free must be True or False, not 'nope'"),
     ],
 )

@@ -11,12 +11,13 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from rlnotes_agents.common.arguments import argument_names
 from rlnotes_agents.common.base_agent import BaseAgent
 from rlnotes_agents.common.envs.models import Env
-from rlnotes_agents.common.tables.rows import is_countable
+from rlnotes_agents.common.tables.rows import is_countable, parts_of
+from rlnotes_agents.common.tables.spaces import as_vec_env
 from rlnotes_envs import BinObservations
 from rlnotes_envs.checks import flag, number, one_of, whole_number
 from rlnotes_envs.grid_map import read_map
@@ -74,7 +75,8 @@ class RunConfig:
             env = self.make_env()
             return env if is_wrapped(env, Monitor) or is_table(self.agent_class) else Monitor(env)
 
-        venv = DummyVecEnv([make] * whole_number("n_envs", self.settings.get("n_envs", 1), 1, MOST_ENVS))
+        n_envs = whole_number("n_envs", self.settings.get("n_envs", 1), 1, MOST_ENVS)
+        venv = as_vec_env(*(make() for _ in range(n_envs)))
         given = with_booleans(self.settings).get("normalize", False)
         options = read_dict("normalize", str(given)) if "norm_" in str(given) else {}
         if options or flag("normalize", given):
@@ -120,8 +122,8 @@ def make_env(source: Any, settings: dict[str, Any]) -> Env:
 
 def discretized(env: Env, bins: Any = None) -> Env:
     """For a table: real-valued observations in bins, and a few choices for each real-valued action."""
-    space = env.observation_space
-    if bins is not None or (isinstance(space, gym.spaces.Box) and not is_countable(space)):
+    boxes = (part for part in parts_of(env.observation_space) if isinstance(part, gym.spaces.Box))
+    if bins is not None or not all(map(is_countable, boxes)):
         env = BinObservations(env, USUAL_BINS if bins is None else bins)
     return _with_discrete_actions(env)
 

@@ -10,6 +10,8 @@ from stable_baselines3.common.logger import KVWriter, Logger
 
 from rlnotes_agents import AlphaGo, AlphaZero
 from rlnotes_agents.common.base_agent import BaseAgent
+from rlnotes_agents.common.checkpoint.saving import seed_for_going_on
+from rlnotes_agents.common.compiled.randomness import global_generators_seeded
 from rlnotes_agents.common.interrupts import ctrl_c_deferred, terminating_as_ctrl_c
 from rlnotes_zoo.configuration import USUAL_STEPS, RunConfig
 from rlnotes_zoo.names import family_of
@@ -62,7 +64,9 @@ class Training(KVWriter):
     def run(self) -> "Training":
         started = time.perf_counter()
         self.folder.write_config(self.config)
-        with terminating_as_ctrl_c():
+        seed = self.config.seed
+        seed = None if seed is None else seed_for_going_on(seed, 0, self.model.num_timesteps)
+        with terminating_as_ctrl_c(), global_generators_seeded(seed):
             try:
                 self._learn()
                 self.seconds = time.perf_counter() - started

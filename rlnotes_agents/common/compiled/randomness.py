@@ -51,19 +51,27 @@ def as_index(bits: np.uint64, count: int) -> np.uint32:
 
 
 @contextmanager
-def global_generators_seeded(seed: int) -> Iterator[None]:
-    """`random` and `numpy.random` give the same numbers as in compiled code, and are put back afterwards."""
+def global_generators_seeded(seed: int | None) -> Iterator[None]:
+    """`random` and `numpy.random`, from which many environments draw. They are put back afterwards."""
     before = random.getstate(), np.random.get_state()  # noqa: NPY002
-    _seed_global_generators(seed)
-    np.random.seed(seed ^ 1)  # noqa: NPY002
-    # numba expands a seed as NumPy does, and Python in another way.
-    words = np.random.RandomState(seed).get_state(legacy=False)["state"]["key"].tolist()
-    random.setstate((3, (*words, len(words)), None))
+    random.seed(seed)
+    np.random.seed(seed and seed % 2**32)  # noqa: NPY002
     try:
         yield
     finally:
         random.setstate(before[0])
         np.random.set_state(before[1])  # noqa: NPY002
+
+
+@contextmanager
+def seeded_as_in_compiled_code(seed: int) -> Iterator[None]:
+    """`random` and `numpy.random` give the same numbers with numba and without."""
+    with global_generators_seeded(seed ^ 1):
+        _seed_global_generators(seed)
+        # numba expands a seed as NumPy does, and Python in another way.
+        words = np.random.RandomState(seed).get_state(legacy=False)["state"]["key"].tolist()
+        random.setstate((3, (*words, len(words)), None))
+        yield
 
 
 @kernel

@@ -3,14 +3,13 @@
 import copy
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc
 
+from rlnotes_agents.common.compiled.randomness import global_generators_seeded
 from rlnotes_envs import FiniteMDP
 
 TRIAL_STEPS, LONGEST_TRIAL_EPISODE, TRIAL_RESETS = 3000, 200, 3000
@@ -32,7 +31,7 @@ def try_out(env: Any, mdp: FiniteMDP, knows_start: bool) -> NDArray[np.float64]:
     except TypeError as error:
         raise TrialError(f"cannot be copied, to try its table P ({error})") from None
     twin.unwrapped.render_mode = None
-    with _global_generators_seeded():
+    with global_generators_seeded(1):
         twin.reset(seed=0)
         starts = np.bincount([_reset(twin, mdp) for _ in range(TRIAL_RESETS)], minlength=mdp.n_states)
         counts = _walk(twin, mdp)
@@ -115,16 +114,3 @@ def _is_unlikely(hits: Any, trials: Any, chances: Any) -> Any:
     """A two-sided binomial test."""
     chances = np.minimum(chances, 1)
     return np.minimum(bdtr(hits, trials, chances), bdtrc(hits - 1, trials, chances)) < SIGNIFICANCE
-
-
-@contextmanager
-def _global_generators_seeded() -> Iterator[None]:
-    """Many environments draw from these, and a trial must not change what a run does next."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(1)
-    np.random.seed(1)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002

@@ -25,26 +25,26 @@ def check_table_spaces(observation_space: Space, action_space: Space) -> None:
         )
 
 
-def as_vec_env(env: Env) -> VecEnv:
+def as_vec_env(*envs: Env) -> VecEnv:
     """With none of SB3's wrappers. A table reads an image in any order, and keeps its own `history`."""
-    is_nested = any(part.shape is None for part in _named_parts(env.observation_space).values())
-    return _NestedVecEnv(env) if is_nested else DummyVecEnv([lambda: env])
+    is_nested = any(part.shape is None for part in _named_parts(envs[0].observation_space).values())
+    return _NestedVecEnv(list(envs)) if is_nested else DummyVecEnv([iter(envs).__next__] * len(envs))
 
 
 class _NestedVecEnv(DummyVecEnv):
     """A DummyVecEnv for a Dict or a Tuple within another, which SB3's buffers cannot hold."""
 
-    def __init__(self, env: Env) -> None:
-        self.envs = [env]
-        VecEnv.__init__(self, 1, env.observation_space, env.action_space)
-        self.buf_dones, self.buf_rews, self.buf_infos = np.zeros(1, np.bool_), np.zeros(1, np.float32), [{}]
-        self.metadata = env.metadata
+    def __init__(self, envs: list[Env]) -> None:
+        self.envs, count = envs, len(envs)
+        VecEnv.__init__(self, count, envs[0].observation_space, envs[0].action_space)
+        self.buf_dones, self.buf_rews = np.zeros(count, np.bool_), np.zeros(count, np.float32)
+        self.buf_infos, self.metadata, self._observations = [{}] * count, envs[0].metadata, [None] * count
 
     def _save_obs(self, env_idx: int, obs: Any) -> None:
-        self._observations = batched(self.observation_space, [obs])
+        self._observations[env_idx] = obs
 
     def _obs_from_buf(self) -> Any:
-        return self._observations
+        return batched(self.observation_space, self._observations)
 
 
 def _named_parts(space: Space) -> dict[Any, Space]:
@@ -70,8 +70,9 @@ def _advice_on_observations(space: Space) -> str:
         remark = f" That hides {[name for name in parts if name not in kept]} from the agent."
     numbers = spaces.Tuple(kept.values()) if parts else space
     if not is_countable(numbers):
-        code = f"gymnasium.wrappers.FlattenObservation({code})" if parts else code
-        boxes = [part for part in parts_of(numbers) if isinstance(part, spaces.Box)]
+        boxes = [
+            part for part in parts_of(numbers) if isinstance(part, spaces.Box) and not is_countable(part)
+        ]
         if all(max(-float(box.low.min()), float(box.high.max())) < NO_BOUND for box in boxes):
             code = f"rlnotes_envs.BinObservations({code}, bins=10)"
         else:

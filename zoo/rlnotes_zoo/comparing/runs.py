@@ -11,6 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from rlnotes_agents.common.base_agent import BaseAgent
+from rlnotes_agents.common.compiled.randomness import global_generators_seeded
 from rlnotes_agents.common.history import History
 from rlnotes_zoo import scoring
 from rlnotes_zoo.comparing.run_hash import noting_reads
@@ -103,7 +104,7 @@ class RecordingCallback(BaseCallback):
 
 
 def run(config: RunConfig, budget: RunLength, eval_episodes: int, seed: int) -> RunResult:
-    with noting_reads() as files:
+    with noting_reads() as files, global_generators_seeded(seed):
         model, recorder = replace(config, seed=seed).make_agent(), CurveRecorder(budget)
         # SB3 gives environment i the seed + i, so that neighbouring runs would share most of theirs.
         model.env.seed(seed * model.n_envs)
