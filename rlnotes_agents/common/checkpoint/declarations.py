@@ -40,7 +40,8 @@ def saved_names(agent_class: type) -> tuple[str, ...]:
 
 def attached_names(agent: object) -> list[str]:
     """The public attributes that none of its classes knows of, since a user has set them from outside."""
-    known = _known_names(type(agent))
+    agent_class: type = type(agent)
+    known = _known_names(agent_class)
     return [name for name in vars(agent) if name not in known and not name.startswith("_")]
 
 
@@ -69,8 +70,8 @@ def _named_in_body(owner: type) -> list[str]:
 def set_by(owner: type) -> Iterator[str]:
     """Each NAME of a `self.NAME = ...` in the class's methods, like Python 3.13's `__static_attributes__`."""
     for member in vars(owner).values():
-        method: Any = inspect.unwrap(member.fset if isinstance(member, property) else member)
-        if inspect.isfunction(method):
+        function: Any = member.fset if isinstance(member, property) else member
+        if inspect.isfunction(method := inspect.unwrap(function)):
             steps = (each for each in dis.get_instructions(method) if each.opname != "EXTENDED_ARG")
             for load, store in pairwise(steps):
                 # One instruction may load two locals.

@@ -49,13 +49,15 @@ def rebuild_optimizers(
     agent: object, layouts: Mapping[str, Any], states: Mapping[str, Any], supplied: Mapping[str, Any]
 ) -> None:
     """Users replace an optimiser, or give it more groups, after the agent is built."""
-    for name, (kind, groups) in layouts.items():
+    for name, ((module, kind), groups) in layouts.items():
         own = recursive_getattr(agent, name, None)
         weights = [[recursive_getattr(agent, each) for each in group] for group in groups]
         own_weights = [group["params"] for group in getattr(own, "param_groups", ())]
-        if type(own).__qualname__ != kind[1] or _ids(own_weights) != _ids(weights):
+        if type(own).__qualname__ != kind or _ids(own_weights) != _ids(weights):
             saved = zip(states[name]["param_groups"], weights, strict=True)
-            optimizer_class = type(own) if type(own).__qualname__ == kind[1] else class_named(*kind, supplied)
+            optimizer_class = (
+                type(own) if type(own).__qualname__ == kind else class_named(module, kind, supplied)
+            )
             recursive_setattr(
                 agent, name, optimizer_class([group | {"params": each} for group, each in saved])
             )
