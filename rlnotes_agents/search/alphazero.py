@@ -159,6 +159,13 @@ class AlphaZero(NetworkAgent):
     def search_network(self) -> Network:
         return self.policy.network  # type: ignore[no-any-return]
 
+    def auxiliary_prediction(self, observation: Any) -> NDArray[np.float64]:
+        """The game's `auxiliary_target` as the network expects it, from the mover's side."""
+        if self.rules.auxiliary_target is None:
+            raise TypeError(f"{self.rules.name} has no auxiliary_target.")
+        outputs = self._outputs(self.search_network(), observation)[0][..., self.rules.n_actions + 1 :]
+        return np.tanh(outputs).reshape(*outputs.shape[:-1], *self.rules.shape)
+
     def learn(
         self,
         *args: Any,

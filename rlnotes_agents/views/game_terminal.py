@@ -3,6 +3,7 @@
 import textwrap
 
 from rlnotes_agents.views.human_game import HumanGame, Opinion, rows_of
+from rlnotes_agents.views.human_go import HumanGo
 from rlnotes_envs.games.board_game import as_rows
 
 MOST_ROWS, LINE_LENGTH = 9, 100
@@ -12,15 +13,15 @@ def play_in_terminal(game: HumanGame) -> None:
     rules = game.rules
     print(
         f"You play {rules.player_name(game.side, in_text=True)}. Type a move, or "
-        f"{'p to pass, ' * (rules.pass_action is not None)}u to undo, "
-        "h for a hint, n for a new game, q to quit."
+        f"{'p to pass, ' * (rules.pass_action is not None)}u to undo, r to resign, h for a hint, "
+        f"{'w to save the game as SGF, ' * isinstance(game, HumanGo)}n for a new game, q to quit."
     )
     while True:
         while game.is_opponents_turn:
             state = game.playthrough.state
             if (action := game.reply()) is not None:
                 print(f"{_table(game.opinion)}{game.name} plays {_in_words(game, state, action)}.")
-        print(f"\n{_board(game)}")
+        print(f"\n{_go_board(game) if isinstance(game, HumanGo) else _board(game)}")
         try:
             typed = input(f"{game.status}{'. Type n, u or q' * game.is_over}: ").strip().lower()
         except EOFError:
@@ -29,6 +30,10 @@ def play_in_terminal(game: HumanGame) -> None:
             return None
         if typed in ("u", "undo"):
             game.undo()
+        elif typed in ("r", "resign"):
+            game.resign()
+        elif typed in ("w", "save") and isinstance(game, HumanGo):
+            print(game.save())
         elif typed in ("n", "new"):
             game.restart(game.person_begins)
         elif typed in ("h", "hint") and (action := game.hint()) is not None:
@@ -62,6 +67,20 @@ def _board(game: HumanGame) -> str:
     if len(guide) != len(lines):
         return "\n".join([*lines, *guide])
     return "\n".join(f"{line:{width}}  |  {moves}" for line, moves in zip(lines, guide, strict=True))
+
+
+def _go_board(game: HumanGo) -> str:
+    """With who owns each point on a second board beside it."""
+    lines = game.rules.text(game.playthrough.state).splitlines()
+    if (owners := game.owners()) is not None:
+        rows = [" ".join("o.x"[1 + round(owner)] for owner in row) for row in owners.tolist()]
+        lines = [f"{line}  |  {row}" for line, row in zip(lines, [*rows, "who owns each point"], strict=True)]
+    if game.count:
+        return "\n".join(
+            [*lines, *game.count_in_words(game.count), "If a group is misjudged, type one of its points."]
+        )
+    chance = "" if game.chance is None else f". Black's chance of winning is {game.chance:.0%}"
+    return "\n".join([*lines, f"{game.terms}{chance}."])
 
 
 def _table(opinion: Opinion | None) -> str:

@@ -9,8 +9,8 @@ import pygame
 from rlnotes_agents.views.human_game import HumanGame, Opinion, opinion_of, rows_of
 from rlnotes_agents.views.search_panel import draw_table, draw_tree
 from rlnotes_agents.views.simulation_steps import BACK_UP, Moment, simulation_steps
+from rlnotes_envs.rendering import Frame, palette
 from rlnotes_envs.rendering import board as boards
-from rlnotes_envs.rendering import palette
 from rlnotes_envs.rendering.canvas import (
     FAINT,
     FOOTER,
@@ -18,6 +18,7 @@ from rlnotes_envs.rendering.canvas import (
     NORMAL,
     SIZE,
     TITLE,
+    Key,
     blank,
     draw_keys,
     place_frame,
@@ -32,8 +33,9 @@ PANEL = pygame.Rect(
 MOST_ROWS, SECONDS_BETWEEN_MOVES = 9, 0.8
 KEYS = [
     ("U", "undo"),
+    ("R", "resign"),
     ("H", "hint"),
-    ("S", "step through a simulation"),
+    ("S", "step through a search"),
     ("N", "new game"),
     ("C", "change sides"),
     ("Esc", "close"),
@@ -72,6 +74,10 @@ class GameWindow:
                 game.undo()
             case "h":
                 self.hinted = game.hint()
+                if self.hinted is not None and not self.area_of(self.hinted):
+                    self._remark = f"Hint: {game.rules.action_name(self.hinted)}"
+            case "r":
+                game.resign()
             case "n" | "c":
                 game.restart(game.person_begins != (given.name == "c"))
             case "p":
@@ -106,10 +112,21 @@ class GameWindow:
         colour = palette.DANGER if self._remark else FAINT
         say(surface, self._remark or sides, NORMAL, colour, BOARD.width, topleft=(MARGIN, 56))
         self._draw_board(surface)
+        self._draw_panel(surface)
+        draw_keys(surface, *self.keys())
+        return surface
+
+    def keys(self) -> list[list[Key]]:
+        """In rows."""
+        rules = self.game.rules
+        digits = [(f"0-{rules.n_actions - 1}", "move")] * (rules.n_actions <= 10)
+        return [[("Click", "move"), *digits, *[("P", "pass")] * (rules.pass_action is not None), *KEYS]]
+
+    def _draw_panel(self, surface: pygame.Surface) -> None:
         if self.moment:
             self._draw_moment(surface, self.moment)
-        elif game.opinion:
-            self._draw_opinion(surface, game.opinion, PANEL.top + 40)
+        elif self.game.opinion:
+            self._draw_opinion(surface, self.game.opinion, PANEL.top + 40)
         else:
             say(
                 surface,
@@ -119,11 +136,6 @@ class GameWindow:
                 PANEL.width,
                 center=PANEL.center,
             )
-        digits = [(f"0-{rules.n_actions - 1}", "move")] * (rules.n_actions <= 10)
-        draw_keys(
-            surface, [("Click", "move"), *digits, *[("P", "pass")] * (rules.pass_action is not None), *KEYS]
-        )
-        return surface
 
     def _show_and_reply(self) -> None:
         self.window.show(self.draw())
@@ -160,18 +172,24 @@ class GameWindow:
         else:
             self._remark = "The search has proven its move, and stops"
 
-    def _draw_board(self, surface: pygame.Surface) -> None:
+    def _picture(self) -> Frame:
         rules, position = self.game.rules, self.game.playthrough
         frame = rules.picture(position.state, position.previous)
         if self.moment:
             imagined = rules.picture(reduce(rules.after, self.moment.line, position.state))
             frame = (0.55 * frame + 0.45 * imagined).astype(np.uint8)
-        room = BOARD.copy()
+        return frame
+
+    def _draw_board(self, surface: pygame.Surface) -> None:
+        frame, room = self._picture(), BOARD.copy()
         room.height = min(room.height, room.width * frame.shape[0] // frame.shape[1])
         placed = place_frame(surface, frame, room)
         margin = 2 * boards.MARGIN * placed.width / frame.shape[1]
         self.board_area = placed.inflate(-margin, -margin)
-        areas = {action: self.area_of(action) for action in self.game.legal_actions}
+        self._draw_marks(surface, placed)
+
+    def _draw_marks(self, surface: pygame.Surface, placed: pygame.Rect) -> None:
+        rules, areas = self.game.rules, {action: self.area_of(action) for action in self.game.legal_actions}
         for action, area in areas.items():
             # A move with a name of its own, such as D4, is found by the board's coordinates.
             if area and (rules.action_name(action).isdecimal() or action == self.hinted):

@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 
 from rlnotes_agents.search import MCTS, SearchAgent, SearchResult
 from rlnotes_agents.views import reading
-from rlnotes_envs.games import DRAW, ONGOING, WIN
+from rlnotes_envs.games import DRAW, LOSS, ONGOING, WIN, GTPEngine
 from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_envs.games.players import Player
-from rlnotes_envs.games.playthrough import Playthrough
+from rlnotes_envs.games.playthrough import RESIGN, Playthrough
 
 
 class Opinion(NamedTuple):
     """What an agent makes of a position."""
 
     heading: str
+    player: int
     action: int
     columns: dict[str, NDArray[Any]]
     """A number for each action, under each name."""
@@ -29,6 +30,7 @@ class HumanGame:
     opinion: Opinion | None
     _subtree: SearchResult | None
     _illegal_move: int | None
+    resigner: int | None
 
     def __init__(self, game: Any, opponent: Any, person_begins: bool, seed: int | None) -> None:
         """:param opponent: None stands for MCTS."""
@@ -38,6 +40,8 @@ class HumanGame:
         self._opponent = self.adviser if opponent is None else opponent
         self._player, self.name = Player(self.rules, self._opponent), _name_of(self._opponent)
         self._generator = np.random.default_rng(seed)
+        self.opening: list[int] = []
+        """Moves that cannot be taken back."""
         self.restart(person_begins)
 
     def restart(self, person_begins: bool) -> None:
@@ -51,8 +55,15 @@ class HumanGame:
         return self.playthrough.moves
 
     @property
+    def result(self) -> int:
+        """The person's, or ONGOING."""
+        if self.resigner is not None:
+            return LOSS if self.resigner == self.side else WIN
+        return self.playthrough.result_for(self.side) if self._illegal_move is None else WIN
+
+    @property
     def is_over(self) -> bool:
-        return self._illegal_move is not None or self.playthrough.result_for(self.side) != ONGOING
+        return self.result != ONGOING
 
     @property
     def is_persons_turn(self) -> bool:
@@ -71,10 +82,12 @@ class HumanGame:
     def status(self) -> str:
         if self._illegal_move is not None:
             return f"You win: {self.name} tried the illegal move {self.rules.action_name(self._illegal_move)}"
-        if self.is_over:
-            return {WIN: "You win", DRAW: "A draw"}.get(
-                self.playthrough.result_for(self.side), f"{self.name} wins"
+        if self.resigner is not None:
+            return (
+                f"{self.name} wins: you resigned" if self.result == LOSS else f"You win: {self.name} resigned"
             )
+        if self.is_over:
+            return {WIN: "You win", DRAW: "A draw"}.get(self.result, f"{self.name} wins")
         if self.is_opponents_turn:
             return f"{self.name} is thinking"
         if self.legal_actions == [self.rules.pass_action]:
@@ -106,9 +119,8 @@ class HumanGame:
         if not self.is_opponents_turn:
             return None
         if self._opponent is self.adviser:
-            self._subtree = self.adviser.search_state(game.state, game.mask.copy(), subtree=self._subtree)
-            self.opinion = opinion_of(game, self._subtree, heading)
-            action = self.opinion.action
+            action, self._subtree = self._search(self._subtree)
+            self.opinion = self._subtree and opinion_of(game, self._subtree, heading)._replace(action=action)
         else:
             action, self.opinion = self._player.move(game, self._generator), None
             if hasattr(self._opponent, "policy"):
@@ -117,26 +129,37 @@ class HumanGame:
                     game.mask, reading.values_at(self._opponent, observations, self._env)[0], np.nan
                 )
                 name = reading.kind_of(self._opponent).removeprefix("action ")
-                self.opinion = Opinion(heading, action, {name: values}, self.rules.action_name)
-        if (move := game.counts_as(action)) is None:
-            self._illegal_move = action
-        else:
+                self.opinion = Opinion(heading, game.mover, action, {name: values}, self.rules.action_name)
+        if (move := game.counts_as(action)) is not None:
             self._make(move)
+        elif action == RESIGN:
+            self.resigner = game.mover
+        else:
+            self._illegal_move = action
         return move
 
+    def resign(self) -> None:
+        if not self.is_over:
+            self.resigner = self.side
+
     def undo(self) -> None:
-        """Take back the person's last move, and any reply to it."""
-        movers = map(self.rules.mover, self.playthrough.states[:-1])
-        if own := [number for number, mover in enumerate(movers) if mover == self.side]:
+        """Take back the person's resignation; or else their last move, and any reply to it."""
+        movers = [*enumerate(map(self.rules.mover, self.playthrough.states[:-1]))][len(self.opening) :]
+        if self.resigner == self.side:
+            self.resigner = None
+        elif own := [number for number, mover in movers if mover == self.side]:
             self._go_back_to(self.moves[: own[-1]])
 
     def hint(self) -> int | None:
         if not self.is_persons_turn:
             return None
-        game = self.playthrough
-        found = self.adviser.search_state(game.state, game.mask.copy())
-        self.opinion = opinion_of(game, found, f"A hint from {type(self.adviser).__name__}")
-        return found.action
+        (action, found), heading = self._search(None), f"A hint from {type(self.adviser).__name__}"
+        self.opinion = found and opinion_of(self.playthrough, found, heading)._replace(action=action)
+        return action
+
+    def _search(self, subtree: SearchResult | None) -> tuple[int, SearchResult | None]:
+        found = self.adviser.search_state(self.playthrough.state, self.playthrough.mask.copy(), subtree)
+        return found.action, found
 
     def _make(self, action: int) -> None:
         """What the opponent's search found below this move serves its next one, unless dice come between."""
@@ -145,7 +168,7 @@ class HumanGame:
 
     def _go_back_to(self, moves: list[int]) -> None:
         self.playthrough = Playthrough(self.rules, self._generator, moves)
-        self.opinion = self._subtree = self._illegal_move = None
+        self.opinion = self._subtree = self._illegal_move = self.resigner = None
 
     def _latest_mover(self) -> int | None:
         previous = self.playthrough.previous
@@ -155,13 +178,15 @@ class HumanGame:
 def _name_of(opponent: Any) -> str:
     if hasattr(opponent, "predict"):
         return type(opponent).__name__
+    if isinstance(opponent, GTPEngine):
+        return opponent.ask("name")
     return f"The {opponent} player" if isinstance(opponent, str) else "The opponent"
 
 
 def opinion_of(game: Playthrough, found: SearchResult, heading: str) -> Opinion:
     columns = {"visits": found.visits, "value": found.values, "prior": found.priors}
     legal_only = {name: np.where(game.mask, each, np.nan) for name, each in columns.items()}
-    return Opinion(heading, found.action, legal_only, game.rules.action_name, found)
+    return Opinion(heading, game.mover, found.action, legal_only, game.rules.action_name, found)
 
 
 def rows_of(opinion: Opinion, most: int) -> list[tuple[int, list[str]]]:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from rlnotes_envs.games.board_game import Array, BoardGame
 from rlnotes_envs.games.go_board import (
     BLACK,
     EMPTY,
-    GROUP,
     NEXT_STONE,
+    WHITE,
     action_at,
     count_area,
     is_eye,
@@ -52,34 +53,46 @@ def judge(go: BoardGame, board: Array) -> Count:
     """It depends on the stones alone. Each player moves first in half of the playouts."""
     # Python indexes a list several times as fast as an array.
     starts, chooser = [position(go, board, mover).tolist() for mover in (0, 1)], random.Random(0)
-    points = [point_at(starts[0], *cell) for cell in np.ndindex(go.shape)]
-    ends = np.array([_play_out(go, starts[n % 2].copy(), points, chooser) for n in range(N_PLAYOUTS)])
-    stones, start = board.ravel(), starts[0]
-    lost = (ends == np.where(stones == BLACK, -1, 1)).mean(axis=0)
-    groups = np.array([start[point + GROUP] if start[point] else 0 for point in points])
-    is_dead = np.array([group and lost[groups == group].mean() >= DEAD_SHARE for group in groups], bool)
+    ends = np.array([_play_out(go, starts[n % 2].copy(), chooser) for n in range(N_PLAYOUTS)])
     # In a seki, neither player ever fills the liberties that they share.
-    shared = np.array(points)[(ends == 0).mean(axis=0) > 0.5].tolist()
-    beside = [start[other + GROUP] for point in shared for other in neighbours(start, point)]
-    is_in_seki = np.isin(groups, beside) & (stones != EMPTY) & ~is_dead
-    owners = _owners(position(go, np.where(is_dead, EMPTY, stones), 0).tolist(), points)
-    return Count(*(np.reshape(each, go.shape) for each in (owners, is_dead, is_in_seki)), ends.sum(axis=1))
+    beside_shared = ndimage.binary_dilation((ends == 0).mean(axis=0) > 0.5)
+    is_dead, is_in_seki = np.zeros((2, *go.shape), bool)
+    for colour, other, others_sign in ((BLACK, WHITE, -1), (WHITE, BLACK, 1)):
+        lost = (ends == others_sign).mean(axis=0)
+        for enclosure in regions(board != other):
+            for group in regions(enclosure & (board == colour)):
+                # Random moves let weak stones live too often, so it counts if the land around them is lost.
+                share = max(lost[group].mean(), (lost[group].mean() + lost[enclosure].mean()) / 2)
+                is_dead[group] = share >= DEAD_SHARE
+                is_in_seki[group] = share < DEAD_SHARE and beside_shared[group].any()
+    return Count(owners_without(go, board, is_dead), is_dead, is_in_seki, ends.sum(axis=(1, 2)))
 
 
-def _owners(state: Any, points: list[int]) -> list[int]:
+def regions(points: Array) -> list[Array]:
+    """Each connected part of a board of booleans, as such a board."""
+    labels, n_regions = ndimage.label(points)
+    return [labels == label for label in range(1, n_regions + 1)]
+
+
+def owners_without(go: BoardGame, board: Array, is_dead: Array) -> Array:
+    return _owners(go, position(go, np.where(is_dead, EMPTY, board), 0).tolist())
+
+
+def _owners(go: BoardGame, state: Any) -> Array:
     count_area(state)
-    return [owner(state, point) for point in points]
+    return np.reshape([owner(state, point_at(state, *cell)) for cell in np.ndindex(go.shape)], go.shape)
 
 
-def _play_out(go: BoardGame, state: Any, points: list[int], chooser: random.Random) -> list[int]:
-    order, point = chooser.sample(points, len(points)), 0
+def _play_out(go: BoardGame, state: Any, chooser: random.Random) -> Array:
+    order, point = [point_at(state, *cell) for cell in np.ndindex(go.shape)], 0
+    chooser.shuffle(order)
     while go.result(state) == ONGOING:
         colour = BLACK + state[-1]
         point = next(
             (each for each in _candidates(state, point, order, chooser) if _is_sound(state, each, colour)), 0
         )
         go.play(state, action_at(state, point) if point else go.n_cells)
-    return _owners(state, points)
+    return _owners(go, state)
 
 
 def _candidates(state: Any, last: int, order: list[int], chooser: random.Random) -> Iterator[int]:

@@ -185,6 +185,7 @@ def play(
         ),
     ] = None,
     second: Annotated[bool, typer.Option("--second", help="The agent begins.")] = False,
+    handicap: Annotated[int, typer.Option(min=0, help="Black's stones, in Go.")] = 0,
     terminal: Annotated[bool, typer.Option("--terminal", help="Type the moves, and open no window.")] = False,
     settings: Settings = None,
     env_settings: EnvSettings = None,
@@ -193,7 +194,7 @@ def play(
     """Play a game against an agent, or walk a grid."""
     from rlnotes_zoo import commands
 
-    commands.play(env, opponent, not second, terminal, settings, env_settings, seed)
+    commands.play(env, opponent, not second, handicap, terminal, settings, env_settings, seed)
 
 
 @app.command()

@@ -12,6 +12,7 @@ from rlnotes_agents.common.interrupts import terminating_as_ctrl_c
 from rlnotes_zoo import comparing, scoring
 from rlnotes_zoo.configuration import RunConfig, environment_from, make_env, setting_names
 from rlnotes_zoo.finding import find
+from rlnotes_zoo.gtp.agents import GO, GoAgents
 from rlnotes_zoo.names import OUR_AGENTS, SB3_AGENTS, agent_named, class_named, family_of
 from rlnotes_zoo.pairs import read_lists, read_pairs
 from rlnotes_zoo.run_folder import RunFolder
@@ -153,6 +154,7 @@ def play(
     env_name: str,
     who: str | None,
     first: bool,
+    handicap: int,
     terminal: bool,
     pairs: Pairs,
     env_pairs: Pairs,
@@ -166,14 +168,16 @@ def play(
     if is_simple and pairs:
         raise ValueError("--set is for an agent, and none plays here.")
     if not is_simple:
-        if who is not None and not Path(who).expanduser().exists():
-            agent_named(who, OUR_AGENTS + SIMPLE_PLAYERS)
+        if is_name := who is not None and not Path(who).expanduser().exists():
+            agent_named(str(who), OUR_AGENTS + SIMPLE_PLAYERS)
         settings = read_pairs("--set", pairs)
-        if who is None and ("AlphaZero", env_id) in all_shipped() and not env_settings:
+        if env_id == GO and not is_name:  # A trained player takes any komi.
+            opponent = GoAgents(who, settings).agent_for(env.get_wrapper_attr("rules").size)
+        elif who is None and ("AlphaZero", env_id) in all_shipped() and not env_settings:
             opponent = load_trained("AlphaZero", env_id, **settings)
         else:
             opponent = find(who or "MCTS", env_name, env_settings, settings).model
-    rlnotes_agents.play(env, opponent, first=first, terminal=terminal, seed=seed)
+    rlnotes_agents.play(env, opponent, first=first, handicap=handicap, terminal=terminal, seed=seed)
 
 
 def compare(names: list[str], pairs: Pairs, grid: Pairs, env_pairs: Pairs, **options: Any) -> Report:

@@ -14,11 +14,10 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 import numpy as np
-from scipy import ndimage
 
 from rlnotes_envs.checks import number
 from rlnotes_envs.games import Go
-from rlnotes_envs.games.go_count import judge
+from rlnotes_envs.games.go_count import judge, regions
 from rlnotes_envs.games.go_record import GoRecord, fixed_handicap, handicap_stones, result_of
 from rlnotes_envs.games.go_sgf import as_sgf
 from rlnotes_zoo.errors import in_words
@@ -152,9 +151,12 @@ class GTPServer:
             raise ValueError("syntax error: a status is alive, seki or dead")
         count, board = judge(self.go, self.record.board), self.record.board
         statuses = np.select([count.is_dead, count.is_in_seki], ["dead", "seki"], "alive")
-        labelled = (ndimage.label((board == cell) & (statuses == status.lower())) for cell in (1, 2))
-        groups = (np.flatnonzero(labels == 1 + n) for labels, n_groups in labelled for n in range(n_groups))
-        return "\n".join(" ".join(map(self.go.action_name, group)) for group in groups)
+        groups = (
+            group for cell in (1, 2) for group in regions((board == cell) & (statuses == status.lower()))
+        )
+        return "\n".join(
+            " ".join(map(self.go.action_name, np.flatnonzero(group).tolist())) for group in groups
+        )
 
     def do_loadsgf(self, path: str, move_number: str | None = None) -> str:
         """The position before that move of the file's first game. It answers with the colour to move."""
