@@ -1,13 +1,16 @@
 import io
 
 import gymnasium as gym
+import pygame
 import pyspiel
 import pytest
 from pettingzoo.classic.tictactoe import tictactoe
 
-from rlnotes_agents import MCTS, QLearning, play
+from rlnotes_agents import MCTS, AlphaZero, QLearning, play
 from rlnotes_agents.views.game_window import GameWindow
+from rlnotes_agents.views.go_window import GoWindow
 from rlnotes_agents.views.human_game import HumanGame
+from rlnotes_agents.views.human_go import HumanGo
 from rlnotes_envs.games import Go, Kalah, Othello, TicTacToe
 from rlnotes_envs.games.game_env import GameEnv
 from rlnotes_envs.rendering.window import Input
@@ -120,3 +123,47 @@ def test_a_move_of_two_digits_is_typed_and_then_entered(invisible_display):
     for key in ("5", "1", "9", "return"):
         window.answer(Input(key))
     assert game.moves == [19]
+
+
+def test_go_ends_with_dead_stones_taken_off_and_a_person_can_overrule_that(typing):
+    """Black has 15 points and White 10, and White's stone at A3 is dead."""
+    go = Go(5, komi=0.5)
+    replies = map(go.action_named, ["d5", "d4", "d3", "d2", "d1", "e4", "e2", "a3", "pass"])
+    printed = typing(GameEnv(go), "c5 c4 c3 c2 c1 b4 b2 p p w a3", lambda board: next(replies))
+    judged, overruled = printed.split("Saved as go-1.sgf")
+    count = "Black: stones 7 + territory 8 = 15\nWhite: stones 7 + territory 3 + komi 0.5 = 10.5"
+    assert all(words in judged for words in (count, "Dead, and taken off: A3", "You win by 4.5"))
+    assert "The opponent wins by 4.5" in overruled
+    [record] = Go.read_sgf("go-1.sgf")
+    assert (len(record.moves), record.result, record.names[0]) == (18, "B+4.5", "A person")
+
+
+def test_handicap_stones_stay_and_a_resignation_can_be_taken_back(invisible_display):
+    window = GoWindow(game := HumanGo(Go(), lowest, person_begins=True, seed=0))
+    for key in ("up", "up"):
+        window.answer(Input(key))
+    game.reply()
+    game.play(40)
+    for key in ("up", "r", "w"):
+        window.answer(Input(key))
+    [record] = Go.read_sgf("go-1.sgf")
+    assert (record.handicap, record.moves, record.result) == (3, [(1, 0), (0, 40)], "W+R")
+    for n_black in (4, 3, 3):
+        window.answer(Input("u"))
+        assert ((game.board == 1).sum(), game.is_over) == (n_black, False)
+    with pytest.raises(ValueError, match="Only Go has a handicap"):
+        play(TIC_TAC_TOE, handicap=2)
+
+
+def test_the_chance_and_the_owners_are_shown_from_blacks_side_at_any_komi(invisible_display):
+    agent = AlphaZero(env=GameEnv(Go(3)), n_simulations=4, compiled=False, seed=0)
+    game = HumanGo(Go(3, komi=0.5), agent, person_begins=True, seed=0)
+    game.play(4)
+    for_white = agent.auxiliary_prediction(game.rules.observe(game.playthrough.state, 1))
+    assert game.owners().tolist() == (-for_white).tolist()
+    move = game.reply()
+    assert game.chance == pytest.approx((1 - game.opinion.tree.values[move]) / 2)
+    window = GoWindow(game)
+    with_visits = pygame.image.tobytes(window.draw(), "RGB")
+    window.answer(Input("v"))
+    assert pygame.image.tobytes(window.draw(), "RGB") != with_visits

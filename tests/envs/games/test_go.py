@@ -9,7 +9,9 @@ import pyspiel
 import pytest
 from sgfmill import boards
 
-from rlnotes_envs.games import DRAW, LOSS, ONGOING, WIN, Go
+from rlnotes_envs.games import DRAW, LOSS, ONGOING, WIN, Go, GTPEngine
+from rlnotes_envs.games.go_count import judge
+from rlnotes_envs.games.go_record import result_of
 from rlnotes_envs.games.playthrough import Playthrough
 from rlnotes_envs.rendering.goban import star_points
 
@@ -260,3 +262,87 @@ def test_coordinates_skip_the_letter_i_and_star_points_are_where_players_expect_
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises((TypeError, ValueError), match=message):
         gym.make(GO, **settings)
+
+
+@pytest.mark.skipif(not GNU_GO, reason="needs GNU Go")
+def test_captures_and_the_score_of_a_played_out_game_agree_with_gnu_go():
+    go, rng = Go(7), np.random.default_rng(0)
+    with GTPEngine([GNU_GO, "--mode", "gtp", "--chinese-rules", "--komi", go.komi]) as gnu_go:
+        for _ in range(3):
+            state = go.start()
+            gnu_go.ask("boardsize 7")
+            while go.result(state) == ONGOING:
+                gnu_go.ask(
+                    f"play {'bw'[state[-1]]} {go.action_name(move := go.random_move(state, rng.random()))}"
+                )
+                go.play(state, move)
+                for cell, colour in enumerate("bw", 1):
+                    stones = actions(go, gnu_go.ask(f"list_stones {colour}"))
+                    assert sorted(stones) == np.flatnonzero(go.board(state) == cell).tolist()
+            assert gnu_go.ask("final_score") == result_of(go.score(state))
+
+
+@pytest.mark.parametrize(
+    ("drawing", "lead"),
+    [
+        # Small letters are dead. A straight four lives, and a lone stone in a territory does not.
+        (
+            """
+            . . . . O X .
+            O O O O O X .
+            X X X X X X .
+            . . o . . X .
+            X X X X X X X
+            O O O O O O O
+            . O . . x . .""",
+            25 - 24,
+        ),
+        # Three stones inside a bulky five kill it, and so live.
+        (
+            """
+            . X X o X .
+            . X o o X .
+            o o o X X X
+            X X X X . X
+            . X . X X .
+            X X X . X X""",
+            36,
+        ),
+    ],
+    ids=["territories", "nakade"],
+)
+def test_dead_stones_are_judged_and_taken_off(drawing, lead):
+    go, state = position(drawing.upper())
+    count = judge(go, go.board(state))
+    assert count.is_dead.ravel().tolist() == [cell.islower() for cell in drawing.split()]
+    assert (count.lead, count.is_in_seki.any()) == (lead, False)
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        # Small letters are in seki: first with no eye, and then with one each.
+        """
+        . x x x . o X
+        o o o o o o X
+        X X X X X X X
+        . . . . . . .
+        . . . . . . .
+        . . . . . . .
+        . . . . . . .""",
+        """
+        x . x . o . o
+        x x x x o o o
+        O O O O X X X
+        . . . O X . .
+        . O . O X . .
+        . . . O X . X
+        . . . O X . .""",
+    ],
+    ids=["no eyes", "an eye each"],
+)
+def test_a_seki_survives_the_count(drawing):
+    go, state = position(drawing.upper())
+    count = judge(go, go.board(state))
+    assert count.is_in_seki.ravel().tolist() == [cell.islower() for cell in drawing.split()]
+    assert (count.is_dead.any(), count.lead) == (False, go.score(state))
