@@ -49,7 +49,7 @@ nav:
       - course/actor-critic.md
       - course/search.md
       - course/alphazero.md
-  - Environments: [tasks.md, games.md]
+  - Environments: [tasks.md, games.md, go.md]
   - Agents:
       - agents/tabular.md
       - agents/own_rule.md

@@ -9,10 +9,12 @@ from PIL import Image
 from rlnotes_agents import QLearning, SarsaLambda, plot_curves, plot_policy, plot_tree, plot_values
 from rlnotes_agents.views.frame_callback import TimeSlice
 from rlnotes_agents.views.game_window import GameWindow
+from rlnotes_agents.views.go_window import GoWindow
 from rlnotes_agents.views.human_game import HumanGame
+from rlnotes_agents.views.human_go import HumanGo
 from rlnotes_agents.views.learning_threads import learning_threads
 from rlnotes_agents.views.live_window import LiveWindow
-from rlnotes_envs.games import ConnectFour
+from rlnotes_envs.games import ConnectFour, Go
 from rlnotes_envs.rendering.canvas import as_frame
 from rlnotes_envs.rendering.window import Input
 from rlnotes_zoo import load_trained
@@ -72,6 +74,15 @@ def game():
     save(Image.fromarray(as_frame(window.draw())), "simulation.png")
 
 
+def go():
+    game = HumanGo(Go(), load_trained("AlphaZero", "rlnotes/Go-v0"), True, seed=0)
+    for _ in range(11):
+        game.play(game.hint())
+        game.reply()
+    (window := GoWindow(game)).answer(Input("h"))
+    save(Image.fromarray(as_frame(window.draw())), "go.png")
+
+
 def figures():
     from matplotlib.figure import Figure
 
@@ -91,5 +102,5 @@ def figures():
 
 if __name__ == "__main__":
     os.environ["SDL_VIDEODRIVER"] = "dummy"
-    for make in (tasks, live_view, game, figures):
+    for make in (tasks, live_view, game, go, figures):
         make()

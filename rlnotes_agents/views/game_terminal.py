@@ -4,6 +4,7 @@ import textwrap
 
 from rlnotes_agents.views.human_game import HumanGame, Opinion, rows_of
 from rlnotes_agents.views.human_go import HumanGo
+from rlnotes_envs.games import CHANCE
 from rlnotes_envs.games.board_game import as_rows
 
 MOST_ROWS, LINE_LENGTH = 9, 100
@@ -16,16 +17,19 @@ def play_in_terminal(game: HumanGame) -> None:
         f"{'p to pass, ' * (rules.pass_action is not None)}u to undo, r to resign, h for a hint, "
         f"{'w to save the game as SGF, ' * isinstance(game, HumanGo)}n for a new game, q to quit."
     )
+    _print_throws(game, 0)
     while True:
         while game.is_opponents_turn:
-            state = game.playthrough.state
+            state, n_before = game.playthrough.state, len(game.moves)
             if (action := game.reply()) is not None:
                 print(f"{_table(game.opinion)}{game.name} plays {_in_words(game, state, action)}.")
+                _print_throws(game, n_before)
         print(f"\n{_go_board(game) if isinstance(game, HumanGo) else _board(game)}")
         try:
             typed = input(f"{game.status}{'. Type n, u or q' * game.is_over}: ").strip().lower()
         except EOFError:
             return print()
+        n_before = len(game.moves)
         if typed in ("q", "quit"):
             return None
         if typed in ("u", "undo"):
@@ -36,10 +40,18 @@ def play_in_terminal(game: HumanGame) -> None:
             print(game.save())
         elif typed in ("n", "new"):
             game.restart(game.person_begins)
+            n_before = 0
         elif typed in ("h", "hint") and (action := game.hint()) is not None:
             print(f"{_table(game.opinion)}Try {_in_words(game, game.playthrough.state, action)}.")
         elif not game.play(game.action_named(typed)):
             print(f"{typed!r} is no legal move.")
+        _print_throws(game, n_before)
+
+
+def _print_throws(game: HumanGame, first: int) -> None:
+    for state, outcome in zip(game.playthrough.states[first:], game.moves[first:], strict=False):
+        if game.rules.mover(state) == CHANCE:
+            print(f"Chance: {game.rules.describe(state, outcome) or outcome}.")
 
 
 def _in_words(game: HumanGame, state: object, action: int) -> str:
@@ -54,7 +66,7 @@ def _board(game: HumanGame) -> str:
     actions = [action for action in game.legal_actions if action != rules.pass_action]
     areas = {action: area for action in actions if (area := rules.action_area(state, action))}
     if len(areas) < len(actions):
-        listed = ", ".join(_in_words(game, state, action) for action in actions)
+        listed = ", ".join(_in_words(game, state, action) for action in game.legal_actions)
         return "\n".join([*lines, *textwrap.wrap(f"Legal moves: {listed}", LINE_LENGTH)])
     if not areas or not rules.action_name(actions[0]).isdecimal():
         return "\n".join(lines)

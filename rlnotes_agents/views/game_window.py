@@ -218,6 +218,10 @@ class GameWindow:
                 area.centerx,
                 picture.top - 15 if area.top <= self.board_area.top else picture.bottom + 15,
             )
+            # Drawn as a key, so that it is not taken for a count.
+            pygame.draw.rect(
+                surface, palette.WALL, (centre[0] - 13, centre[1] - 12, 26, 24), 1, border_radius=5
+            )
         if action == self.hinted:
             pygame.draw.aacircle(surface, palette.AGENT, centre, 15)
         ink = palette.WHITE if surface.get_at(centre).grayscale().r < 128 else FAINT

@@ -120,7 +120,7 @@ class HumanGame:
             return None
         if self._opponent is self.adviser:
             action, self._subtree = self._search(self._subtree)
-            self.opinion = self._subtree and opinion_of(game, self._subtree, heading)._replace(action=action)
+            self._show(self._subtree, action, heading)
         else:
             action, self.opinion = self._player.move(game, self._generator), None
             if hasattr(self._opponent, "policy"):
@@ -153,9 +153,12 @@ class HumanGame:
     def hint(self) -> int | None:
         if not self.is_persons_turn:
             return None
-        (action, found), heading = self._search(None), f"A hint from {type(self.adviser).__name__}"
-        self.opinion = found and opinion_of(self.playthrough, found, heading)._replace(action=action)
+        action, found = self._search(None)
+        self._show(found, action, f"A hint from {type(self.adviser).__name__}")
         return action
+
+    def _show(self, found: SearchResult | None, action: int, heading: str) -> None:
+        self.opinion = opinion_of(self.playthrough, found, heading)._replace(action=action) if found else None
 
     def _search(self, subtree: SearchResult | None) -> tuple[int, SearchResult | None]:
         found = self.adviser.search_state(self.playthrough.state, self.playthrough.mask.copy(), subtree)

@@ -22,7 +22,7 @@ class GoMove(NamedTuple):
     @property
     def chance(self) -> float:
         """Of winning, with a draw as half. NaN with no search."""
-        return (1 + self.search.values[self.action]) / 2 if self.search else np.nan  # type: ignore[no-any-return]
+        return (1 + self.search.values[self.action]) / 2 if self.search else np.nan
 
 
 def choose_move(go: Go, agent: Any, state: Array, legal: Mask, dead_stones_may_count: bool) -> GoMove:
@@ -32,17 +32,21 @@ def choose_move(go: Go, agent: Any, state: Array, legal: Mask, dead_stones_may_c
     :param dead_stones_may_count: Whether the referee may take every stone for alive. The agent then captures
         enough dead ones to win either way.
     """
+    mask = moves_worth_trying(go, state, legal)
     if state[LAST] != go.pass_action:
-        return _ask(go, agent, state, legal)
+        return _ask(go, agent, state, mask)
     count, komi, sign = judge(go, go.board(state)), state[DOUBLE_KOMI] / 2, 1 - 2 * go.mover(state)
     lead = sign * (count.lead - komi)
-    if lead > 0 and (sign * go.score(state) > 0 or not dead_stones_may_count):
-        return GoMove(go.n_cells)
-    choice = _ask(go, agent, state, legal)
+    if lead > 0:
+        if sign * go.score(state) > 0 or not dead_stones_may_count or not mask[:-1].any():
+            return GoMove(go.n_cells)
+        mask[go.pass_action] = False
+        return _ask(go, agent, state, mask)
+    choice = _ask(go, agent, state, mask)
     # A network's values hold only at the komi that it has learned.
     search_has_hope = choice.chance > HOPELESS and agent.rules.komi == komi
     playouts_have_hope = np.mean(sign * (count.playout_leads - komi) > 0) > HOPELESS
-    return choice if lead > 0 or search_has_hope or playouts_have_hope else choice._replace(action=go.n_cells)
+    return choice if search_has_hope or playouts_have_hope else choice._replace(action=go.n_cells)
 
 
 def moves_worth_trying(go: Go, state: Array, legal: Mask) -> Mask:
@@ -54,8 +58,7 @@ def moves_worth_trying(go: Go, state: Array, legal: Mask) -> Mask:
     return mask & legal
 
 
-def _ask(go: Go, agent: Any, state: Array, legal: Mask) -> GoMove:
-    mask = moves_worth_trying(go, state, legal)
+def _ask(go: Go, agent: Any, state: Array, mask: Mask) -> GoMove:
     if hasattr(agent, "search_state"):
         found = agent.search_state(state, mask)
         return GoMove(found.action, found)

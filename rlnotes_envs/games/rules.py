@@ -126,7 +126,7 @@ class Rules:
 
     def player_name(self, player: int, in_text: bool = False) -> str:
         """What a person knows the side by, in the picture or in the text."""
-        return f"player {player}"
+        return f"side {player}"
 
     def describe(self, state: State, action: int) -> str:
         """The move in words, where its name and the board do not say what it does."""

@@ -136,7 +136,7 @@ def test_a_game_is_saved_and_loaded_up_to_any_move():
 def test_no_move_brings_back_an_earlier_board():
     ask = engine()
     ask("boardsize 2; play b a1; play w b2; play b b1; play w a2; play b a1; play w b1")
-    assert ask("play b a1") == "? illegal move"  # It would take three stones, and be the first move again.
+    assert ask("play b a1") == "? illegal move"  # It would take three stones, and leave the first board.
     assert ask("genmove b") == "= pass"
 
 
@@ -147,7 +147,7 @@ def test_no_move_brings_back_an_earlier_board():
         ("komi -6.5; genmove b", False),  # White has not passed.
         ("komi 0.5; play w pass; genmove b", False),  # It would lose if the dead stone counted.
         ("komi 7; play w pass; genmove b", True),  # It has lost, and nothing can change that.
-        ("clear_board; komi 0.5; play b a1; play w c3; play w pass; genmove b", False),  # All is open.
+        ("clear_board; komi 0.5; play b b2; play w d4; play w pass; genmove b", False),  # All is open.
     ],
 )
 def test_a_pass_is_answered_by_the_count(commands, passes):

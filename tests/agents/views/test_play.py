@@ -86,7 +86,7 @@ def test_the_terminal_shows_each_move_under_the_number_of_its_action(typing):
 
 def test_go_is_played_by_its_coordinates(typing):
     printed = typing(gym.make("rlnotes/Go-v0", size=3, komi=0), "b2 p", lambda board: 9)
-    assert " 2 . X .\n 1 . . .\n   A B C\nThe opponent passed" in printed
+    assert " 2 . X .\n 1 . . .\n   A B C\nKomi 0.\nThe opponent passed" in printed
     assert "You win" in printed
 
 
@@ -96,7 +96,7 @@ def test_outside_games_are_played_in_the_terminal_against_a_search(typing):
     assert all(words in printed for words in ("Legal moves: 0, 1, 2,", "MCTS plays", "Try "))
     env = GameEnv(pyspiel.load_game("pig(winscore=6)"))
     printed = typing(env, "1 " * 30, MCTS(env=env, n_simulations=30, seed=0))
-    assert all(words in printed for words in ("0 (roll), 1 (stop)", "MCTS wins"))
+    assert all(words in printed for words in ("0 (roll), 1 (stop)", "Chance: Roll ", "MCTS wins"))
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def named(record):
 
 def test_a_collection_gives_each_games_main_line_with_both_spellings_of_a_pass():
     first, second = read(
-        "\ufeffFrom a friend:\r\n(;SZ[5]KM[0.5];B[ab]C[:-\\) [sic\\]]\r\n(;W[tt];B[](;W[ea])(;W[aa]))(;W[bb]))"
+        "\ufeffMail:\r\n(;SZ[5]KM[0.5];B[ab]C[:-\\) [sic\\]]\r\n(;W[tt];B[](;W[ea])(;W[aa]))(;W[bb]))"
         "(;GaMe[1]KM[];B[ss];B[aa])"
     )
     assert (named(first), first.komi) == ("BA4 Wpass Bpass WE5", 0.5)

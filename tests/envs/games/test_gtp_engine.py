@@ -50,7 +50,8 @@ def test_an_opponent_is_told_each_move_once_and_each_new_game_whole():
 
 
 def test_an_engine_that_resigns_loses():
-    assert arena(Go(3), "random", resigning := engine("answer = 'resign'"), n_games=2).wins == 2
+    resigning = engine("answer = 'resign'")
+    assert arena(Go(3), "random", resigning, n_games=2).wins == 2
     env = gym.make("rlnotes/Go-v0", size=3, opponent=copy.deepcopy(resigning))
     env.reset()
     _, reward, ended, _, info = env.step(4)

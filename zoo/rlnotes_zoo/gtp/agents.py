@@ -23,7 +23,8 @@ class GoAgents:
     """:param who: A name, a checkpoint or a run's folder. None is the shipped AlphaZero, or else MCTS."""
 
     def __init__(self, who: str | None, settings: dict[str, Any]) -> None:
-        self._settings, self._lock = settings, threading.Lock()
+        self._settings, self._lock = dict(settings), threading.Lock()
+        self._seed = self._settings.pop("seed", None)
         self._loaded: dict[int, Any] = {}
         path = Path(who or "").expanduser()
         is_path = who and not names_code(who) and (path.exists() or path.suffix or len(path.parts) > 1)
@@ -61,6 +62,7 @@ class GoAgents:
     def agent_for(self, size: int) -> Any:
         if size not in self._loaded:
             self._loaded[size] = self._load(self.usual_rules if size == self.usual_rules.size else Go(size))
+            self._loaded[size].set_random_seed(self._seed)
         return self._loaded[size]
 
     def _load(self, go: Go) -> Any:
