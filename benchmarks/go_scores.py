@@ -1,5 +1,6 @@
 """Matches against GNU Go, through `rlnotes gtp`: python -m benchmarks.go_scores [AGENT] --simulations 200"""
 
+import random
 import secrets
 import shutil
 import sys
@@ -12,8 +13,9 @@ from typing import Annotated, NamedTuple
 import typer
 from scipy.stats import binomtest
 
-from benchmarks.measuring import at_least, case
+from benchmarks.measuring import Result, at_least, case
 from rlnotes_envs.games import ONGOING, Go, GTPEngine
+from rlnotes_envs.games.go_count import judge
 from rlnotes_envs.games.go_record import GoRecord, result_of
 from rlnotes_envs.games.go_sgf import as_sgf
 from rlnotes_envs.games.playthrough import Playthrough
@@ -110,6 +112,35 @@ def go_against_gnu_go():
         found = against_gnu_go(n_simulations=n_simulations)
         yield at_least(
             f"The shipped player, {n_simulations} simulations: {found.words}", found.wins, target, "%"
+        )
+
+
+def names_gnu_gos_dead_stones(size, seed):
+    """At the end of a game of GNU Go against itself, which begins with up to 22 random moves."""
+    go, options = (
+        Go(size),
+        ("--mode", "gtp", "--level", 1, "--never-resign", "--chinese-rules", "--seed", seed),
+    )
+    record = GoRecord(go, go.komi)
+    with GTPEngine([GNU_GO, *options]) as gnu_go:
+        for command in (f"boardsize {size}", f"komi {go.komi}"):
+            gnu_go.ask(command)
+        for action in random.Random(seed).sample(range(go.n_cells), 2 + seed % 6 * 4):
+            if record.mask_for(record.mover)[action]:
+                gnu_go.ask(f"play {'bw'[record.mover]} {go.action_name(action)}")
+                record.play(record.mover, action)
+        while [action for _, action in record.moves[-2:]] != [go.pass_action] * 2:
+            record.play(record.mover, go.action_named(gnu_go.ask(f"genmove {'bw'[record.mover]}")))
+        dead = sorted(map(go.action_named, gnu_go.ask("final_status_list dead").split()))
+    return dead == judge(go, record.board).is_dead.ravel().nonzero()[0].tolist()
+
+
+@case(long=True)
+def go_dead_stones():
+    for size, seeds in ((9, range(101, 201)), (13, range(1, 9)), (19, range(1, 3))):
+        n_same = sum(names_gnu_gos_dead_stones(size, seed) for seed in seeds)
+        yield Result(
+            f"The same dead stones as GNU Go, {size}×{size}", "", "", f"{n_same} of {len(seeds)}", "", None
         )
 
 
