@@ -1,6 +1,7 @@
 """AlphaZero (Silver et al., 2017): one network guides a search, and learns from that search's own games.
 
-The search is AlphaGo's, with no rollouts, a node at the first visit, and noise at the root.
+The search is AlphaGo's, with no rollouts, a node at the first visit, and noise at the root. So its
+steps are in alphago.py, and engine/batched_search.py repeats them for many games at once.
 """
 
 import inspect
@@ -38,6 +39,9 @@ NOISE_CONCENTRATION = 10.0
 SHARPNESS = 20.0
 # Early games are poor, so only the latest examples are learned from.
 SHARE_IN_USE, FEWEST_IN_USE = 0.25, 50_000
+# A round may train this much more than its own moves call for, and so work off what is overdue.
+CATCHING_UP = 1.25
+NEW_GAME = -1
 GAMES_PER_GROUP, MOST_TRAINING_SIMULATIONS = 256, 100_000
 
 
@@ -115,20 +119,24 @@ class AlphaZero(NetworkAgent):
         priors = search.root_edges(legal)["prior"]
         priors /= priors.sum(axis=1, keepdims=True)
         search.set_root_priors(legal, with_noise(priors, legal, self.root_noise, games.generator))
-        search.simulate(network, Stopping(int(self.training_simulations), bool(self.solve), False))
+        search.simulate(
+            network, Stopping(int(self.training_simulations), bool(self.solve), wants_quickest_win=False)
+        )
 
         edges = search.root_edges(legal)
         values = completed_values(edges, priors, search.root_values())
         policies = policy_targets(self.policy_target, edges, priors, values)
         actions = sample(policies, games.generator)[:n_moves]
         moved = games.play(actions, policies[:n_moves], (policies * values).sum(axis=1)[:n_moves])
-        search.keep_subtrees(np.where(moved.played["ended"], -1, actions), int(self.training_simulations))
+        search.keep_subtrees(
+            np.where(moved.played["ended"], NEW_GAME, actions), int(self.training_simulations)
+        )
         return moved
 
     def train(self) -> None:
         """The gradient steps that are due. Games end in waves, so the work is spread over the rounds."""
         network, batcher = self.policy.network, self.batcher()
-        share = math.ceil(1.25 * self.reuse * sum(map(len, self._groups)) / self.batch_size)
+        share = math.ceil(CATCHING_UP * self.reuse * sum(map(len, self._groups)) / self.batch_size)
         for _ in range(min(int(self._updates_due), share)):
             batch = batcher(self.replay_buffer.sample(self.batch_size, self._n_in_use, self.generator))
             losses = self.losses(network.training_forward(batch.inputs), batch)
@@ -151,7 +159,10 @@ class AlphaZero(NetworkAgent):
 
     def search_steps(self) -> SearchSteps:
         settings = PUCTSettings(
-            *(float(self.exploration), bool(self.solve), float(self.virtual_loss), self.problem.horizon),
+            exploration=float(self.exploration),
+            solve=bool(self.solve),
+            virtual_loss=float(self.virtual_loss),
+            horizon=self.problem.horizon,
             untried_penalty=math.nan if self.untried_penalty is None else float(self.untried_penalty),
         )
         return SearchSteps(EDGE, select, finish_simulation, settings, rollout_policy_with(np.zeros(0), 0))
