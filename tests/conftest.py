@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import gymnasium as gym
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import HealthCheck, settings
 torch.set_num_threads(1)
 # Compiling makes millions of objects, and collecting them so often takes a good share of the time.
 gc.set_threshold(100_000)
+# A script starts its background jobs with Ctrl-C ignored, and the tests that press it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "quick",

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecTransposeImage
+from stable_baselines3.common.vec_env import VecEnv, VecTransposeImage
 
 from rlnotes_agents.common.envs.models import Env, first_env, layers
-from rlnotes_agents.common.envs.vec_env import VecEnvStepper
+from rlnotes_agents.common.envs.vec_env import VecEnvStepper, old_api_explained
 from rlnotes_agents.common.policies.predicting import check_spaces, environment_for, mask_argument
+from rlnotes_agents.common.tables.spaces import as_vec_env
 from rlnotes_agents.search.agent import SearchAgent
 from rlnotes_agents.views.preprocessing import steps_for_an_episode, wrappers_of
 from rlnotes_envs.checks import whole_number
@@ -74,7 +75,7 @@ class Playback:
         return self.returns
 
     def _episode(self, seed: int | None) -> Iterator[EpisodeFrame]:
-        env, stepper = self._env, VecEnvStepper(DummyVecEnv([lambda: self._env]))
+        env, stepper = self._env, VecEnvStepper(as_vec_env(self._env))
         observation, info = env.reset(seed=seed)
         steps, total, stopped, state = 0, 0.0, False, None
         preparations = steps_for_an_episode(self._wrappers)
@@ -86,7 +87,8 @@ class Playback:
             action, state = self._model.predict(
                 observation, state, deterministic=self._deterministic, **masks
             )
-            observation, reward, terminated, truncated, info = env.step(action[()])
+            with old_api_explained():
+                observation, reward, terminated, truncated, info = env.step(action[()])
             steps, total = steps + 1, total + float(reward)
             stopped = terminated or truncated or steps >= self._max_steps
         self.returns.append(total)

@@ -52,7 +52,7 @@ class VecEnvStepper:
         self._fetched_masks: list[Any] | None = None
 
     def reset(self) -> list[tuple[Any, Info]]:
-        with _old_api_explained(_OLD_RESET):
+        with old_api_explained(_OLD_RESET):
             observations = self._through_wrappers("reset")
         self._fetched_masks, infos = None, self.venv.unwrapped.reset_infos
         if not all(isinstance(info, dict) for info in infos):
@@ -67,7 +67,7 @@ class VecEnvStepper:
     def send(self, actions: Sequence[Any] | NDArray[Any]) -> None:
         if self.are_direct:
             return
-        with _old_api_explained(_OLD_STEP):
+        with old_api_explained():
             observations, rewards, dones, infos = self._through_wrappers("step", np.array(actions))
         self._fetched_masks = None
         rows, reset_infos = unbatched(copy.deepcopy(observations)), self.venv.unwrapped.reset_infos
@@ -130,7 +130,7 @@ class _DirectEnv:
 
     def _checked_step(self, action: Any) -> StepResult:
         self.step = self._step_with_mask if self._observes_masks else self._env.step
-        with _old_api_explained(_OLD_STEP):
+        with old_api_explained():
             observation, reward, terminated, truncated, info = self.step(action)
         return observation, reward, terminated, truncated, info
 
@@ -279,7 +279,7 @@ def _copy_masks_to_infos(space: spaces.Space[Any], observations: Any, infos: lis
 
 
 @contextmanager
-def _old_api_explained(symptom: re.Pattern[str]) -> Iterator[None]:
+def old_api_explained(symptom: re.Pattern[str] = _OLD_STEP) -> Iterator[None]:
     """The first wrapper to unpack the result fails, so only its message shows the cause."""
     try:
         yield

@@ -333,7 +333,7 @@ class DeepAgent(BaseAgent):
         self, observation: Any, action_masks: ArrayLike | None, shape: tuple[int, ...]
     ) -> NDArray[np.bool_]:
         if action_masks is None and observes_masks(self.observation_space):
-            action_masks = observation[MASK]
+            action_masks = np.greater(observation[MASK], 0)  # A VecNormalize keeps the sign.
         if action_masks is not None:
             return as_masks(action_masks, shape)
         if self._game_name is not None:

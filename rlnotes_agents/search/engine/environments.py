@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_agents.common.compiled.randomness import RandomState
 from rlnotes_agents.common.envs.models import Env, UnknownTaskError, inner_envs, layers
+from rlnotes_agents.common.envs.vec_env import old_api_explained
 from rlnotes_agents.search.engine.copies import EnvironmentCopies
 from rlnotes_agents.search.engine.latest_step import LatestStep, flat, mask_in
 from rlnotes_agents.search.engine.simulator import callable_from_compiled
@@ -52,7 +53,10 @@ class EnvironmentSimulator:
 
     def step(self, action: int) -> tuple[float, float, int]:
         """Real-valued observations never come twice, so there all outcomes share a node."""
-        observation, reward, terminated, truncated, info = self._env.step(self._first_action + int(action))
+        with old_api_explained():
+            observation, reward, terminated, truncated, info = self._env.step(
+                self._first_action + int(action)
+            )
         if not np.isfinite(reward := float(reward)):
             raise ValueError(f"In a simulation, the environment gave a reward of {reward}.")
         self._mask = mask_in(observation, info)

@@ -14,7 +14,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.envs import FakeImageEnv
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-from stable_baselines3.common.vec_env import VecEnvWrapper, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
@@ -365,3 +365,18 @@ def test_save_keeps_what_was_assigned_and_refuses_what_load_could_not_build():
     model.q_net.q_net[1] = torch.nn.Tanh()
     with pytest.raises(ValueError, match=r"q_net\.1 was changed"):
         model.save("model")
+
+
+def test_a_mask_in_the_observation_holds_behind_a_normaliser():
+    space = gym.spaces.Dict(cell=gym.spaces.Box(0, 16, (1,)), action_mask=gym.spaces.Box(0, 1, (4,)))
+
+    def masked(cell):
+        return {"cell": np.float32([cell]), "action_mask": np.float32([cell % 2, 1, 0, 1 - cell % 2])}
+
+    venv = VecNormalize(
+        DummyVecEnv([lambda: gym.wrappers.TransformObservation(gym.make(MAZE), masked, space)])
+    )
+    model = DQN("MultiInputPolicy", venv, buffer_size=100, seed=0).learn(100)
+    for cell in (0, 1):
+        probabilities = model.action_probabilities(venv.normalize_obs(masked(cell)))
+        assert (probabilities > 0).tolist() == masked(cell)["action_mask"].tolist()

@@ -181,12 +181,20 @@ def test_q_learning_with_its_defaults_has_no_regret(env_id):
 def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task(agent_class):
     # These two need far more steps on the cliff.
     env_id, least = (MAZE, 1) if agent_class in (DoubleQLearning, MonteCarlo) else (CLIFF, -17)
-    model = agent_class(env=env_id, seed=0)
+    model = agent_class(env=env_id, seed=0, **{"learning_rate": "1/n"} if agent_class is MonteCarlo else {})
     for call in range(20):
         before = model.q_table.copy()
-        model.learn(100 if agent_class is DoubleQLearning else 2000, reset_num_timesteps=False)
+        model.learn(2000 if env_id == CLIFF else 100, reset_num_timesteps=False)
         assert not np.array_equal(before, model.q_table) or evaluate_exact(model).regret == 0, call
     assert evaluate_exact(model).episode_return >= least
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_monte_carlos_default_rate_finds_the_way_past_the_cliff_in_twenty_calls(seed):
+    model = MonteCarlo(env=CLIFF, seed=seed)
+    for _ in range(20):
+        model.learn(250_000, reset_num_timesteps=False)
+    assert evaluate_exact(model).episode_return >= -17
 
 
 def test_diverging_traces_stop_the_run_while_the_table_is_finite():
