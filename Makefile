@@ -1,19 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest stress lint docs bench
+.PHONY: demo test stress lint docs bench
 
 demo: .venv/base.installed
 	$(BIN)/rlnotes demo
 
 test: .venv/dev.installed
 	$(BIN)/pytest
-
-# The lower bounds of pyproject.toml, in an environment of their own. Those libraries use what newer ones deprecate.
-test-oldest:
-	$(PYTHON) -m venv .venv/oldest
-	.venv/oldest/bin/pip install --quiet --constraint constraints-oldest.txt --editable ".[dev]"
-	.venv/oldest/bin/pytest -W ignore::DeprecationWarning
 
 # Many more examples, and with every index in compiled code checked.
 stress: .venv/dev.installed
@@ -42,6 +36,6 @@ bench: .venv/bench.installed .venv/rejax/installed
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".$(if $(filter base,$*),,[$*])"
+.venv/%.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
 	touch $@

@@ -1,10 +1,12 @@
 """Checks of the arguments that users pass, with errors that name the argument."""
 
 import difflib
+import inspect
 import math
 import operator
 import sys
-from collections.abc import Collection, Iterable
+from annotationlib import Format
+from collections.abc import Callable, Collection, Iterable
 from numbers import Real
 from typing import Any
 
@@ -76,3 +78,8 @@ def _describe_range(low: float, high: float) -> str:
     if high < math.inf:
         return f"from {low:,} to {high:,}"
     return f"finite and at least {low:,}" if low > -math.inf else "finite"
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """Of a user's function, whose annotations may name what is imported only for a type checker."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)

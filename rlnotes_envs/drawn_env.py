@@ -1,29 +1,24 @@
 """What all our environments share: the three render modes, action masks, and a count of resets."""
 
-from __future__ import annotations
-
-import inspect
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from rlnotes_envs.checks import refuse_unknown
+from rlnotes_envs.checks import refuse_unknown, signature_of
 from rlnotes_envs.screen import Screen
 
 if TYPE_CHECKING:
     from rlnotes_envs.rendering import Frame
 
-Observation = TypeVar("Observation")
 
-
-class DrawnEnv(gym.Env[Observation, int]):
+class DrawnEnv[Observation](gym.Env[Observation, int]):
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        _, *parameters = inspect.signature(cls.__init__).parameters.values()
+        _, *parameters = signature_of(cls.__init__).parameters.values()
         if all(each.kind != each.VAR_KEYWORD for each in parameters):
             refuse_unknown(cls.__name__, kwargs, [each.name for each in parameters])
         return super().__new__(cls)

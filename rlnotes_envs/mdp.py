@@ -1,7 +1,5 @@
 """A task's whole model, as sparse arrays."""
 
-from __future__ import annotations
-
 import hashlib
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self

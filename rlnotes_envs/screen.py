@@ -1,7 +1,5 @@
 """When a frame of "human" mode is shown: each at the frame rate, or a glimpse now and then."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any

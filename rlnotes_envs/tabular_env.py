@@ -1,7 +1,5 @@
 """The one Gymnasium environment that steps a FiniteMDP."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property

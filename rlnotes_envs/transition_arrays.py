@@ -1,7 +1,5 @@
 """A FiniteMDP from the arrays that pymdptoolbox takes."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -96,7 +96,7 @@ def _numbered(entries: object, owner: str, noun: str) -> Mapping[int, Any]:
 def _outcomes(outcomes: Any, state: int, action: int) -> list[tuple[float, ...]]:
     try:
         return [(float(chance), float(to), float(reward), float(end)) for chance, to, reward, end in outcomes]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"State {state}, action {action}: expected a list of "
             f"(probability, next state, reward, terminated), not {outcomes!r}."

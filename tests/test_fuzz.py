@@ -125,7 +125,7 @@ def is_ours(error):
 def works_or_says_why(work):
     try:
         work()
-    except (ValueError, TypeError, MemoryError, FloatingPointError):
+    except ValueError, TypeError, MemoryError, FloatingPointError:
         if not is_ours(pytest.ExceptionInfo.from_current()):
             raise
 
@@ -139,7 +139,7 @@ def test_a_checkpoint(agent_class, env_id, data):
     observation, _ = env.reset()
     try:
         alone, model = agent_class.load(file), agent_class.load(file, env)
-    except (CheckpointError, UnknownTaskError, MemoryError):
+    except CheckpointError, UnknownTaskError, MemoryError:
         return
     works_or_says_why(lambda: (alone.predict(observation), model.learn(10, reset_num_timesteps=False)))
 

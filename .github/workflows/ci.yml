@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: sudo apt-get update -qq && sudo apt-get install -qq -y xvfb xdotool
       - run: .ci/run

@@ -1,6 +1,5 @@
 """Errors for the usual slips in an agent's arguments."""
 
-import inspect
 from functools import cache
 
 import gymnasium as gym
@@ -10,6 +9,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
 from rlnotes_envs import FiniteMDP
+from rlnotes_envs.checks import signature_of
 
 
 @cache
@@ -20,7 +20,7 @@ def argument_names(agent_class: type) -> tuple[str, ...]:
         if ancestor is BaseAlgorithm:
             break
         if constructor := vars(ancestor).get("__init__"):
-            _, *parameters = inspect.signature(constructor).parameters.values()
+            _, *parameters = signature_of(constructor).parameters.values()
             names |= dict.fromkeys(
                 each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
             )

@@ -567,7 +567,7 @@ def _env_of(env: Any) -> Any:
     return as_env(env) if isinstance(env, FiniteMDP) else env
 
 
-def _progress_bar(budget: Budget, spent: int, step_name: str) -> "tqdm[Any]":
+def _progress_bar(budget: Budget, spent: int, step_name: str) -> tqdm[Any]:
     amount, unit = budget.end - budget.first, "episode" if budget.counts_episodes else step_name
     total = None if amount == UNLIMITED else amount
     return tqdm(total=total, initial=min(spent, amount), unit=unit, unit_scale=(total or 0) >= 10_000)

@@ -70,7 +70,7 @@ class History:
             column[end : end + count] = values
         self._end = end + count
 
-    def latest(self, count: int) -> "History":
+    def latest(self, count: int) -> History:
         """A history of the last `count` episodes alone."""
         part, kept = History(), min(len(self), count)
         part.extend(*(column[self._end - kept : self._end] for column in self._columns))

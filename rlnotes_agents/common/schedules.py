@@ -1,7 +1,5 @@
 """Settings that change as a run goes on."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -35,16 +35,18 @@ class DQN(OffPolicyAgent):
     :param epsilon: A number or a schedule, in place of SB3's three `exploration_` arguments.
     """
 
-    auto_rate = LinearDecay(start=0.006, end=0.0001, timesteps=50_000)
+    auto_rate = LinearDecay(start=0.008, end=0.00001, timesteps=50_000)
     # Where we differ from SB3, whose defaults are for millions of Atari frames.
     defaults = {  # noqa: RUF012
         "learning_rate": "auto",
         "buffer_size": 100_000,
         "learning_starts": 1000,
-        "batch_size": 256,
+        "batch_size": 128,
         "gamma": 0.995,
-        "target_update_interval": 128,
-        "exploration_final_eps": 0.1,
+        "target_update_interval": 8,
+        "tau": 0.03,
+        "max_grad_norm": np.inf,
+        "exploration_final_eps": 0.15,
     }
 
     def __init__(
@@ -75,10 +77,10 @@ class DQN(OffPolicyAgent):
             self.train(gradient_steps, self.batch_size)
 
     def _on_step(self) -> None:
-        """Every `target_update_interval` steps, copy the weights to the target network. The name is SB3's."""
+        """Every `target_update_interval` steps, renew the target network. The name is SB3's."""
         self._n_calls += 1
         if self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0:
-            # At the default tau = 1, this is a plain copy.
+            # θ⁻ += τ·(θ − θ⁻). The paper copies, with τ = 1. A running average is steadier.
             polyak_update(self.q_net.parameters(), self.q_net_target.parameters(), self.tau)
             polyak_update(self.batch_norm_stats, self.batch_norm_stats_target, 1.0)
 

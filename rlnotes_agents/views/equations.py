@@ -53,7 +53,7 @@ class TableSnapshot(NamedTuple):
     mean_reward: float
 
     @classmethod
-    def of(cls, model: TabularAgent, observation: Any) -> "TableSnapshot | None":
+    def of(cls, model: TabularAgent, observation: Any) -> TableSnapshot | None:
         if model.q_table.size > MOST_ENTRIES:
             return None
         q = model.tables if isinstance(model, DoubleQLearning) else model.q_table[None]

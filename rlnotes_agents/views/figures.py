@@ -1,7 +1,5 @@
 """The live view's pictures as matplotlib figures. They need no display, and show inline in Jupyter."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any
 

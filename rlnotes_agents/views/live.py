@@ -1,7 +1,5 @@
 """Watch agents learn: `LiveView`, `watch_learning` and `record_learning`. pygame is loaded only when used."""
 
-from __future__ import annotations
-
 import math
 import os
 import time

@@ -1,8 +1,5 @@
 """`BoardGame`: the base for a game whose state is a NumPy array."""
 
-from __future__ import annotations
-
-import inspect
 import json
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlnotes_envs.checks import refuse_unknown
+from rlnotes_envs.checks import refuse_unknown, signature_of
 from rlnotes_envs.games.rules import GAMES, Area, Rules, name_in_checkpoints
 
 if TYPE_CHECKING:
@@ -45,7 +42,7 @@ class BoardGame(Rules):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         game = super().__new__(cls)
-        _, *parameters = inspect.signature(cls.__init__).parameters.values()
+        _, *parameters = signature_of(cls.__init__).parameters.values()
         defaults = {each.name: each.default for each in parameters}
         if all(each.kind != each.VAR_KEYWORD for each in parameters):
             refuse_unknown(cls.__name__, kwargs, ["opponent", "plays", "render_mode", *defaults])
@@ -167,7 +164,7 @@ class BoardGame(Rules):
 
     @cached_property
     def _state_type(self) -> np.dtype[Any]:
-        return np.asarray(self.start()).dtype
+        return np.asarray(self.start()).dtype  # type: ignore[no-any-return]
 
     def _seen_by(self, player: int, state: Array) -> Array:
         if player and self.pieces != "numbers":

@@ -1,7 +1,5 @@
 """The one Gymnasium environment for games."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 

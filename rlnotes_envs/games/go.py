@@ -1,7 +1,5 @@
 """Go by the Tromp–Taylor rules, but with no suicide: area scoring, and positional superko."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING

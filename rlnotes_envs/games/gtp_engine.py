@@ -89,7 +89,7 @@ class GTPEngine:
     def __repr__(self) -> str:
         return f"GTPEngine({shlex.join(self.command)!r})"
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self) -> subprocess.Popen[bytes]:
         self._log = log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._process = process = subprocess.Popen(
@@ -155,7 +155,7 @@ def _stop(process: Any, log: IO[bytes], seconds: float) -> None:
     log.close()
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
+def _kill(process: subprocess.Popen[bytes]) -> None:
     """With whatever it has started, since an engine is often run by a script."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()

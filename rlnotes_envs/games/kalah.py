@@ -1,7 +1,5 @@
 """Kalah, the best-known mancala game, with six pits a side and four seeds in each."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

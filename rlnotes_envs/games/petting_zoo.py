@@ -1,7 +1,5 @@
 """A PettingZoo game. Not every one keeps its position when copied, so a state is the list of moves."""
 
-from __future__ import annotations
-
 import random
 import threading
 import zlib

@@ -1,13 +1,12 @@
 """Anything that can take a side: "random", "perfect", a function, an agent or a Go program."""
 
-import inspect
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from rlnotes_envs.checks import as_action
+from rlnotes_envs.checks import as_action, signature_of
 from rlnotes_envs.games.bitsets import bitset_rules
 from rlnotes_envs.games.board_game import Array, BoardGame
 from rlnotes_envs.games.game import Game
@@ -34,7 +33,7 @@ class Player:
         elif self._is_agent:
             if (own := getattr(who, "rules", None)) and own.key != rules.key:
                 raise ValueError(f"This agent plans with the rules of {own.key}, not {rules.key}.")
-            self._takes_mask = "action_masks" in inspect.signature(who.predict).parameters
+            self._takes_mask = "action_masks" in signature_of(who.predict).parameters
             n_actions = getattr(getattr(who, "action_space", None), "n", rules.n_actions)
             if n_actions != rules.n_actions:
                 raise ValueError(f"This agent has {n_actions} actions, and {rules.name} {rules.n_actions}.")
@@ -126,5 +125,5 @@ def solved_value(game: type[Game], position: Position) -> int:
 
 
 def _takes_two(function: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(function).parameters.values()
+    parameters = signature_of(function).parameters.values()
     return sum(each.default is each.empty and each.kind < each.VAR_POSITIONAL for each in parameters) == 2

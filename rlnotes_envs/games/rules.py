@@ -1,7 +1,5 @@
 """The one interface through which the environment, the arena, `play` and the searches see a game."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path

@@ -25,7 +25,7 @@ _MOUSE: dict[tuple[int, int | None], str] = {
 # perhaps started it again. But stopping unblocks all events, so a blocked one acts as a seal.
 _SEAL = pygame.NUMEVENTS - 2
 
-_owners: dict[pygame.Window, weakref.ref["Window"]] = {}
+_owners: dict[pygame.Window, weakref.ref[Window]] = {}
 # Collecting one of these would free its window a second time, or another that has taken its address.
 _freed_by_others: list[pygame.Window] = []
 

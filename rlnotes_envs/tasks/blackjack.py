@@ -20,7 +20,7 @@ class Hand(NamedTuple):
     natural: bool = False
     """Whether the first two cards made 21."""
 
-    def plus(self, card: int) -> "Hand":
+    def plus(self, card: int) -> Hand:
         hard_total = self.total - 10 * self.usable_ace + card
         is_soft = (self.usable_ace or card == 1) and hard_total <= 11
         return Hand(hard_total + 10 * is_soft, is_soft)

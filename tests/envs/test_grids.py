@@ -39,13 +39,10 @@ def test_cliff_walk_is_gymnasiums_step_for_step():
 
 
 def test_stock_ppo_learns_the_maze():
-    def solves(seed):
-        settings = {"n_steps": 64, "batch_size": 256, "learning_rate": 0.004, "ent_coef": 0.02}
-        model = PPO("MlpPolicy", make_vec_env(MAZE, 8), seed=seed, device="cpu", **settings)
-        return evaluate_exact(model.learn(15_000), gym.make(MAZE)).episode_return == 1
-
-    # Not every seed does, and which ones depends on how the processor rounds.
-    assert any(map(solves, range(4)))
+    # With the usual entropy bonus, it may learn to shun the pits before it has found the goal between them.
+    settings = {"n_steps": 64, "batch_size": 256, "learning_rate": 0.003, "ent_coef": 0.1, "gamma": 0.9}
+    model = PPO("MlpPolicy", make_vec_env(MAZE, 8), seed=0, device="cpu", **settings)
+    assert evaluate_exact(model.learn(15_000), gym.make(MAZE)).episode_return == 1
 
 
 def test_each_kind_of_cell_pays_in_place_of_the_step():

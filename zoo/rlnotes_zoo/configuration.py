@@ -45,7 +45,7 @@ class RunConfig:
     @classmethod
     def tuned(
         cls, agent: str, env_id: str, env_settings: dict[str, Any], changes: dict[str, Any], seed: int | None
-    ) -> "RunConfig":
+    ) -> RunConfig:
         """The zoo's settings where it has some, and else the agent's defaults."""
         agent_class = class_named(agent)
         tuned = tuned_settings(name_of(agent_class), env_id, False) if family_of(agent_class) else {}
@@ -97,7 +97,7 @@ class RunConfig:
             zeros = np.zeros(venv.action_space.shape or ())
             sigma = number("noise_std", self.settings.get("noise_std"), 0)
             arguments["action_noise"] = noise(zeros, zeros + sigma)
-        return self.agent_class(env=venv, seed=self.seed, **arguments)
+        return self.agent_class(env=venv, **{"seed": self.seed} | arguments)
 
 
 def environment_from(name: str, settings: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -1,12 +1,11 @@
 """Settings as people type them: the command line's `key=value`, and words for true and false."""
 
 import ast
-import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from rlnotes_envs.checks import flag
+from rlnotes_envs.checks import flag, signature_of
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _BOOLEANS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
@@ -30,7 +29,7 @@ def read_lists(option: str, pairs: Iterable[str] | None) -> dict[str, list[Any]]
 def with_booleans(settings: dict[str, Any], target: Callable[..., Any] | None = None) -> dict[str, Any]:
     """Yes, no, on and off become booleans, unless `target` takes text there. Any text would count as true."""
     has_text = any(isinstance(value, str) for value in settings.values())
-    parameters = inspect.signature(target).parameters if target and has_text else {}
+    parameters = signature_of(target).parameters if target and has_text else {}
     found = dict(settings)
     for name, value in settings.items():
         own = parameters.get(name)
@@ -68,7 +67,7 @@ def _items(text: str) -> Iterator[str]:
 def _value_of(text: str) -> Any:
     try:
         return ast.literal_eval(text and f"({text})")  # The bracket keeps a wall from being a comment.
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         if text.startswith("[") and text.endswith("]"):  # The shell has taken the quotes from its items.
             return list(map(_value_of, _items(text[1:-1])))
         return _WORDS.get(text.lower(), text)

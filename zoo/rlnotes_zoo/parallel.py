@@ -24,7 +24,7 @@ from rlnotes_agents.common.threads import torch_threads
 from rlnotes_zoo.user_code import users_modules
 
 Job = Callable[[], Any]
-Outcomes = Generator[tuple[int, Any], None, None]
+Outcomes = Generator[tuple[int, Any]]
 
 # Workers take about four seconds to import torch, and then share what is left.
 SECONDS_WORTH_WORKERS = 8.0

@@ -34,7 +34,7 @@ class RunFolder:
         self._curve, self._buffer = path / "curve.csv", path / "replay_buffer.zip"
 
     @classmethod
-    def new(cls, config: RunConfig, path: Path | None) -> "RunFolder":
+    def new(cls, config: RunConfig, path: Path | None) -> RunFolder:
         """Making the folder claims it, so two runs that start at once get one each."""
         if path is not None:
             cls(path).check_unused()
@@ -51,7 +51,7 @@ class RunFolder:
     @classmethod
     def latest(
         cls, agent: str, env_id: str, env_settings: dict[str, Any], must_have_model: bool = True
-    ) -> "RunFolder | None":
+    ) -> RunFolder | None:
         """Of this agent on this environment, with just these settings of it."""
         wanted = agent, env_id, json.loads(json.dumps(env_settings))
         for folder in map(cls, sorted(RUNS.glob(f"{_stem(agent, env_id)}-*"), key=_number_of, reverse=True)):
@@ -166,7 +166,7 @@ class RunFolder:
                     }
                     for row in csv.DictReader(file)
                 ]
-            except (AttributeError, ValueError):
+            except AttributeError, ValueError:
                 raise ValueError(
                     f"{self._curve} has been changed. Move it away to go on without it."
                 ) from None

@@ -62,7 +62,7 @@ def as_arguments(settings: dict[str, Any]) -> dict[str, Any]:
 def read_dict(name: str, source: str) -> dict[str, Any]:
     try:
         return dict(_value_of(ast.parse(source, mode="eval").body))
-    except (ValueError, TypeError, SyntaxError, AttributeError):
+    except ValueError, TypeError, SyntaxError, AttributeError:
         raise ValueError(
             f"{name} must be like dict(net_arch=[64], activation_fn=nn.ReLU), not {source}."
         ) from None

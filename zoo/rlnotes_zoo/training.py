@@ -21,7 +21,7 @@ SECONDS_BETWEEN_SAVES = 60
 _LEFT_OUT = ("total_timesteps", "time_elapsed")
 
 
-def start_run(config: RunConfig, path: Path | None) -> "Training":
+def start_run(config: RunConfig, path: Path | None) -> Training:
     """A wrong setting is found before the folder is made."""
     if not issubclass(config.agent_class, BaseAgent):
         raise TypeError(
@@ -34,7 +34,7 @@ def start_run(config: RunConfig, path: Path | None) -> "Training":
         return Training(config, model, folder).run()
 
 
-def resume_run(folder: RunFolder, env_id: str | None, total: float | None) -> "Training":
+def resume_run(folder: RunFolder, env_id: str | None, total: float | None) -> Training:
     """One that was killed before its first save begins again."""
     folder.config()  # What is no run gets no lock.
     with locked(folder.path):
@@ -61,7 +61,7 @@ class Training(KVWriter):
         self.plays_itself = isinstance(model, AlphaGo | AlphaZero)
         self.seconds, self.is_interrupted, self._saved_at = 0.0, False, time.monotonic()
 
-    def run(self) -> "Training":
+    def run(self) -> Training:
         started = time.perf_counter()
         self.folder.write_config(self.config)
         seed = self.config.seed

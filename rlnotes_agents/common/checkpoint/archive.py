@@ -154,7 +154,7 @@ def _opened(file: File, suffix: str = ".zip") -> Iterator[zipfile.ZipFile]:
             with zipfile.ZipFile(stream) as archive:
                 _check_size(archive, stream.seek(0, os.SEEK_END), file)
                 yield archive
-        except (CheckpointError, MemoryError):
+        except CheckpointError, MemoryError:
             raise
         except Exception as error:
             stream.seek(0)

@@ -1,13 +1,12 @@
 """Which attributes of an agent go into its checkpoint. Each of its classes answers for its own."""
 
-import dis
 import inspect
-from collections.abc import Iterator
+from annotationlib import Format, get_annotations
 from functools import cache
-from itertools import pairwise
-from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
+
+from rlnotes_envs.checks import signature_of
 
 
 def declared(agent_class: type, declaration: str) -> list[str]:
@@ -28,7 +27,7 @@ def saved_names(agent_class: type) -> tuple[str, ...]:
         if ancestor in BaseAlgorithm.__mro__:
             continue
         if constructor := vars(ancestor).get("__init__"):
-            arguments += inspect.signature(constructor).parameters
+            arguments += signature_of(constructor).parameters
         if "saved_attributes" in vars(ancestor):
             decided.update(set_by(ancestor))
         else:
@@ -64,17 +63,9 @@ def is_ours(agent_class: type) -> bool:
 
 def _named_in_body(owner: type) -> list[str]:
     plain = [name for name, member in vars(owner).items() if not hasattr(member, "__get__")]
-    return [*plain, *inspect.get_annotations(owner)]
+    return [*plain, *get_annotations(owner, format=Format.FORWARDREF)]
 
 
-def set_by(owner: type) -> Iterator[str]:
-    """Each NAME of a `self.NAME = ...` in the class's methods, like Python 3.13's `__static_attributes__`."""
-    for member in vars(owner).values():
-        function: Any = member.fset if isinstance(member, property) else member
-        if inspect.isfunction(method := inspect.unwrap(function)):
-            steps = (each for each in dis.get_instructions(method) if each.opname != "EXTENDED_ARG")
-            for load, store in pairwise(steps):
-                # One instruction may load two locals.
-                target = load.argval[-1] if isinstance(load.argval, tuple) and load.argval else load.argval
-                if store.opname == "STORE_ATTR" and target == "self":
-                    yield store.argval
+def set_by(owner: type) -> tuple[str, ...]:
+    """Each NAME of a `self.NAME = ...` in the class's methods."""
+    return tuple(vars(owner).get("__static_attributes__", ()))

@@ -18,6 +18,7 @@ from rlnotes_agents.common.checkpoint.encoding import ForeignObjectError
 from rlnotes_agents.common.checkpoint.validation import check_state
 from rlnotes_agents.common.envs.models import UnknownTaskError
 from rlnotes_agents.common.schedules import SampledSchedule
+from rlnotes_envs.checks import signature_of
 
 USERS_OWN = "_is_users_own_class"
 REPLAY_BUFFER = "_replay_buffer_file"
@@ -73,7 +74,7 @@ def blank_agent(agent_class: Any, device: Any) -> Any:
     policy = next(iter(agent_class.policy_aliases))
     arguments = {"policy": policy, "env": None, "device": device, "_init_setup_model": False}
     try:
-        inspect.signature(agent_class).bind(**arguments)
+        signature_of(agent_class).bind(**arguments)
     except TypeError:
         raise TypeError(
             f"To be loaded, {agent_class.__name__}.__init__ must take policy, env and **kwargs, "
@@ -102,7 +103,7 @@ def explained(file: File, has_changes: bool) -> Iterator[None]:
         yield
     except ForeignObjectError as error:
         raise archive.needs_own("optimizer", error) from None
-    except (MemoryError, CheckpointError, UnknownTaskError):
+    except MemoryError, CheckpointError, UnknownTaskError:
         raise
     except Exception as error:
         if has_changes:

@@ -1,9 +1,9 @@
 """Checks of what a checkpoint holds besides settings. A file can say anything."""
 
-import inspect
 import threading
 import types
 import typing
+from annotationlib import Format, get_annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -24,7 +24,7 @@ def check_state(agent_class: type, attributes: Mapping[str, Any]) -> None:
     """An attribute that a class of ours declares must be what its annotation says. An `int` is a count."""
     annotations: dict[str, Any] = {}
     for ancestor in filter(is_ours, reversed(agent_class.__mro__)):
-        annotations |= inspect.get_annotations(ancestor)
+        annotations |= get_annotations(ancestor, format=Format.FORWARDREF)
     for name in [*declared(agent_class, "saved_attributes"), *declared(agent_class, "learned_attributes")]:
         if name in attributes and name in annotations:
             kinds, value = _classes_in(annotations[name]), attributes[name]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -18,9 +18,6 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 import rlnotes_envs
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Array = TypeVar("Array", bound=NDArray[Any])
 
 # With its runtime on, numba counts references to every array of a tuple at every call, which makes a
 # learning step six times slower. Without it, compiled code cannot allocate arrays.
@@ -45,13 +42,13 @@ def _register(function: Callable[..., Any]) -> None:
     register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Let compiled code call `function`, at no cost for the call. Python can still call it as it is."""
     _register(function)
     return function
 
 
-def checked(function: Function, makes_arrays: bool = False) -> Function:
+def checked[Function: Callable[..., Any]](function: Function, makes_arrays: bool = False) -> Function:
     """`inlined` for a rule and its helpers, where an index out of range must be an error and not a crash."""
     options = _OPTIONS | _NO_WRAPPERS | {"_nrt": makes_arrays, "boundscheck": True, "forceinline": True}
     # `register_jitable` would compile it again for each caller that has other options.
@@ -67,7 +64,7 @@ class _DiskCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             found = super().load_overload(signature, context)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             with contextlib.suppress(OSError):
                 self.flush()
             return None
@@ -79,7 +76,9 @@ class _DiskCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def kernel(function: Function, *, variant: str = "", cache: bool = True) -> Function:
+def kernel[Function: Callable[..., Any]](
+    function: Function, *, variant: str = "", cache: bool = True
+) -> Function:
     """Compile `function` at its first call.
 
     numba's cache overlooks edits to other files, so each version of our source has files of its own.
@@ -115,7 +114,7 @@ def is_shipped(function: Callable[..., Any]) -> bool:
     )
 
 
-def entry_point(compiled: Function, *example: Any) -> Function:
+def entry_point[Function: Callable[..., Any]](compiled: Function, *example: Any) -> Function:
     """Compile now, for arguments of just these types. The result does not check them, which is quicker."""
     if isinstance(compiled, FunctionType):
         return compiled
@@ -147,7 +146,7 @@ def record_type(*fields: tuple[str, Any]) -> np.dtype[Any]:
     return np.dtype((np.record, np.dtype(list(fields), align=True)))
 
 
-def read_only(array: Array) -> Array:
+def read_only[Array: NDArray[Any]](array: Array) -> Array:
     """A view that cannot be written. numba would compile once for arrays that can and once for the rest."""
     view = array.view()
     view.flags.writeable = False

@@ -1,7 +1,6 @@
 """Give an agent the legal actions while an `EvalCallback` scores it. SB3's `evaluate_policy` passes none."""
 
 import copy
-import inspect
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -13,6 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from rlnotes_agents.common.envs.models import is_plain_vec_env
 from rlnotes_agents.common.envs.vec_env import MASK, Info, VecEnvStepper, observes_masks, store_mask
+from rlnotes_envs.checks import signature_of
 
 
 @contextmanager
@@ -104,7 +104,7 @@ def _watched(venv: VecEnv) -> Iterator[_Watch]:
 
 def _takes_masks(model: Any) -> bool:
     is_discrete = isinstance(model.action_space, spaces.Discrete)
-    return is_discrete and "action_masks" in inspect.signature(model.predict).parameters
+    return is_discrete and "action_masks" in signature_of(model.predict).parameters
 
 
 def _all_of(callback: BaseCallback) -> Iterator[BaseCallback]:

@@ -87,7 +87,7 @@ class EnvironmentLoop:
         self._none_done.flags.writeable = False
 
     @contextmanager
-    def running(self, afresh: bool) -> Iterator["EnvironmentLoop"]:
+    def running(self, afresh: bool) -> Iterator[EnvironmentLoop]:
         """For one call of `learn`. One that an error cuts short leaves no episodes to go on with."""
         agent = self._agent
         episodes, agent.episodes_under_way = agent.episodes_under_way, None

@@ -1,7 +1,5 @@
 """The exact returns of a fixed policy, which turns a task into a Markov chain with rewards."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -4,7 +4,7 @@ import hashlib
 import math
 import warnings
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,6 @@ NUMBERS_PER_BATCH = 20_000_000
 DISCOUNT_FOR_AVERAGE_REWARD = 1 - 1e-7
 MOST_ANSWERS = 10_000
 
-Answer = TypeVar("Answer")
 _answers: dict[Hashable, Any] = {}
 
 
@@ -103,7 +102,7 @@ def _score(mdp: FiniteMDP, policy: Vector, gamma: float | None, time_limit: int 
     return ExactScore(value, optimal, regret, episode_return)
 
 
-def _remembered(question: Hashable, work: Callable[[], Answer]) -> Answer:
+def _remembered[Answer](question: Hashable, work: Callable[[], Answer]) -> Answer:
     """Hundreds of seeds share one optimum, and end with a handful of policies."""
     if (answer := _answers.get(question)) is None:
         if len(_answers) >= MOST_ANSWERS:

@@ -21,7 +21,7 @@ def epsilon_greedy(values: NDArray[Any], legal: NDArray[np.bool_], epsilon: floa
 
 def greedy_actions(values: NDArray[Any], legal: NDArray[np.bool_] | None) -> NDArray[np.int64]:
     """The first of the best legal actions."""
-    return (values if legal is None else legal_values(values, legal)).argmax(-1)  # type: ignore[no-any-return]
+    return (values if legal is None else legal_values(values, legal)).argmax(-1)
 
 
 def epsilon_greedy_actions(

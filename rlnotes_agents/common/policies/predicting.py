@@ -1,6 +1,5 @@
 """Ask any SB3 agent what it does, with the action masks if it takes them."""
 
-import inspect
 from typing import Any
 
 import gymnasium as gym
@@ -10,10 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.preprocessing import is_image_space
 
 from rlnotes_agents.common.envs.models import as_env
+from rlnotes_envs.checks import signature_of
 
 
 def mask_argument(model: Any, masks: ArrayLike | None) -> dict[str, Any]:
-    takes_masks = masks is not None and "action_masks" in inspect.signature(model.predict).parameters
+    takes_masks = masks is not None and "action_masks" in signature_of(model.predict).parameters
     return {"action_masks": np.array(masks, dtype=np.bool_)} if takes_masks else {}
 
 

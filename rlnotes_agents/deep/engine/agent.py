@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from rlnotes_agents.common.arguments import check_environment, check_not_reset_pair
 from rlnotes_agents.common.base_agent import BaseAgent, Driver
-from rlnotes_agents.common.budget import Budget
+from rlnotes_agents.common.budget import Budget, units_spent
 from rlnotes_agents.common.callbacks import CallbackScheduler
 from rlnotes_agents.common.checkpoint.archive import File
 from rlnotes_agents.common.compiled.graphs.capture import CapturedCalls, step_quickly
@@ -177,11 +177,13 @@ class DeepAgent(BaseAgent):
 
     @property
     def learning_rate_progress_remaining(self) -> float:
-        remaining = super().learning_rate_progress_remaining
-        # In a loop of short calls, each would be at the end of its schedule.
-        if self._budget and self._budget.first_progress == 1 and self.learning_rate == "auto":
-            return max(remaining, 1 - self.num_timesteps / self.auto_rate.timesteps)
-        return remaining
+        remaining, budget = super().learning_rate_progress_remaining, self._budget
+        if not (budget and budget.first_progress == 1 and self.learning_rate == "auto"):
+            return remaining
+        # In a loop of short calls, each would be at the end of its schedule. So each starts where a run of
+        # the usual length would be, and still ends low, which lets the network settle.
+        spent = units_spent(budget, self.num_timesteps, self.num_episodes) / max(budget.end - budget.first, 1)
+        return max(remaining, max(1 - self.num_timesteps / self.auto_rate.timesteps, 0) * (1 - spent))
 
     def save(
         self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None

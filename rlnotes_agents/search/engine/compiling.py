@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from types import FunctionType
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 import numba
 import numpy as np
@@ -17,14 +17,13 @@ from rlnotes_agents.common.compiled.kernels import kernel
 from rlnotes_agents.common.compiled.user_code import Compilable, CompileError, compilable
 
 Function = Callable[..., Any]
-Class = TypeVar("Class", bound=type)
 
 _classes: set[type] = set()
 _method_names: set[str] = set()
 _reasons_given: set[str] = set()
 
 
-def with_methods(cls: Class) -> Class:
+def with_methods[Class: type](cls: Class) -> Class:
     """Let compiled code call the methods of a NamedTuple, at no cost for the call.
 
     Methods of one name must have the same parameters in all such classes.

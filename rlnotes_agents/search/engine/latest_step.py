@@ -23,7 +23,7 @@ class LatestStep:
         self.mask: Any = None
 
     @classmethod
-    def of(cls, env: Env) -> "LatestStep":
+    def of(cls, env: Env) -> LatestStep:
         while isinstance(env, Monitor):
             env = env.env
         known = getattr(vars(env).get("step"), "__self__", None)

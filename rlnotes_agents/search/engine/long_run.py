@@ -54,7 +54,7 @@ def read_examples(path: File, model: Any) -> NDArray[Any]:
             if target.shape != found[name].shape:
                 raise ValueError(name)
             target[...] = found[name]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise CheckpointError(
             f"The examples in {archive.name_of(path)} are not of {model.rules.name}."
         ) from None

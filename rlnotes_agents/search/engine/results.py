@@ -1,7 +1,5 @@
 """What a search is asked, and what it has found, as data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

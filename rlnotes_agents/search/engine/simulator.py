@@ -76,7 +76,7 @@ def copy_into(target: NDArray[Any], source: NDArray[Any]) -> None:
 
 
 _LOAD, _SAVE, _LEGAL_ACTIONS, _RANDOM_ACTION, _STEP, _ROLLOUT_FEATURES, _ENCODE = range(7)
-_in_python: "weakref.WeakValueDictionary[int, _Callee]" = weakref.WeakValueDictionary()
+_in_python: weakref.WeakValueDictionary[int, _Callee] = weakref.WeakValueDictionary()
 
 
 class _Callee:

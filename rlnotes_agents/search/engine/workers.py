@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 import torch
@@ -13,14 +13,11 @@ import torch
 from rlnotes_agents.common.base_agent import BLOCK_SECONDS
 from rlnotes_agents.common.threads import torch_threads
 
-Job = TypeVar("Job")
-Done = TypeVar("Done")
-
 
 class InThisThread(Executor):
     """For code that runs as Python, where threads gain nothing and would hinder a debugger."""
 
-    def submit(self, function: Callable[..., Done], /, *args: Any, **kwargs: Any) -> Future[Done]:
+    def submit[Done](self, function: Callable[..., Done], /, *args: Any, **kwargs: Any) -> Future[Done]:
         future: Future[Done] = Future()
         future.set_result(function(*args, **kwargs))
         return future
@@ -43,7 +40,9 @@ def workers(uses_threads: bool) -> Iterator[Executor]:
         yield pool
 
 
-def side_by_side(work: Callable[[Job], Done], jobs: list[Job], stop: Event, uses_threads: bool) -> list[Done]:
+def side_by_side[Job, Done](
+    work: Callable[[Job], Done], jobs: list[Job], stop: Event, uses_threads: bool
+) -> list[Done]:
     """Long jobs, which must end once `stop` is set. Ctrl-C sets it."""
     if len(jobs) == 1 or not uses_threads:
         with torch_threads(1):

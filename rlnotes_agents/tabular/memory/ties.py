@@ -43,6 +43,6 @@ def ways_out(values: NDArray[np.float64], outcomes: NDArray[Any]) -> NDArray[np.
         np.concatenate([nodes, states]).astype(np.int32),
     )
     graph = sparse.csr_array((np.tile(costs, 2), edges), shape=(end + 1 + len(nodes),) * 2)
-    before = dijkstra(graph, indices=end, return_predecessors=True)[1][:n_states]  # type: ignore[call-overload]
+    before = dijkstra(graph, indices=end, return_predecessors=True)[1][:n_states]
     actions[before >= 0] = taken[before[before >= 0] - (end + 1)]
     return np.asarray(actions)

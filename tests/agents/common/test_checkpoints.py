@@ -169,7 +169,7 @@ def test_a_changed_byte_gives_the_same_model_or_a_clear_error(saved, place, flip
     content[int(place * len(content))] ^= flip
     try:
         loaded = QLearning.load(io.BytesIO(content))
-    except (CheckpointError, MemoryError):
+    except CheckpointError, MemoryError:
         return
     assert np.array_equal(loaded.q_table, saved.q_table)
     assert np.array_equal(loaded.visits, saved.visits)

@@ -237,7 +237,7 @@ def with_observations(space):
         (lambda: own(collect_rollouts=lambda: 0), r"never be called. Override act\(\) and observe"),
         (lambda: own(_store_transition=lambda: 0), "never be called. Override observe"),
         (lambda: own(_sample_action=lambda: 0), "never be called. Override act"),
-        (lambda: own(targets=lambda _, batch: batch.rewards[:, 0]), r"shaped \(256, 1\).* not \(256,\)"),
+        (lambda: own(targets=lambda _, batch: batch.rewards[:, 0]), r"shaped \(128, 1\).* not \(128,\)"),
         (lambda: own(compute_loss=lambda self, batch: self.q_net(batch.observations)), "one number"),
         (lambda: own(compute_loss=lambda _, batch: batch.rewards.sum()), "depends on no weight"),
         (
@@ -271,8 +271,27 @@ def test_a_train_that_ignores_the_priorities_is_refused():
 
 
 def test_the_default_rate_outlasts_a_short_first_call():
-    model = DQN(env=MAZE, batch_size=4).learn(1000).learn(4000, reset_num_timesteps=False)
-    assert model.policy.optimizer.param_groups[0]["lr"] == pytest.approx(0.006 - 0.0059 * 5000 / 50_000)
+    model = DQN(env=MAZE, batch_size=4).learn(1000)
+    rates = Recorder(lambda _: model.policy.optimizer.param_groups[0]["lr"])
+    model.learn(4000, rates, reset_num_timesteps=False)
+    # Halfway through this call, and 3,000 steps into a run of 50,000.
+    assert rates.seen[2000] == pytest.approx(0.00001 + 0.00799 * 0.94 * 0.5)
+    assert model.policy.optimizer.param_groups[0]["lr"] == pytest.approx(0.00001)
+
+
+def test_an_interval_that_is_given_means_whole_copies():
+    assert DQN(env=MAZE, target_update_interval=1000).tau == 1 > DQN(env=MAZE).tau
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    class Own(DQN):
+        bonus: Unknown  # noqa: F821
+
+        def __init__(self, *args: Unknown, **kwargs):  # noqa: F821
+            super().__init__(*args, **kwargs)
+
+    Own(env=MAZE).learn(10).save("model")
+    assert Own.load("model").num_timesteps == 10
 
 
 def test_history_holds_raw_returns_under_vec_normalize():

@@ -1,7 +1,5 @@
 """What a comparison has found: each run, a table, and a plot."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,6 +1,5 @@
 """What to compare, checked whole before anything runs: each agent, at each point of its grid of settings."""
 
-import inspect
 import itertools
 import math
 from collections import Counter
@@ -16,7 +15,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.type_aliases import Schedule
 
 from rlnotes_agents.common.base_agent import BaseAgent
-from rlnotes_envs.checks import flag, number, refuse_unknown, whole_number
+from rlnotes_envs.checks import flag, number, refuse_unknown, signature_of, whole_number
 from rlnotes_zoo.comparing.run_hash import files_named, noting_reads
 from rlnotes_zoo.comparing.runs import LARGEST_SEED, RunLength
 from rlnotes_zoo.comparing.source_location import ExperimentError, Location, at, blame, table_at
@@ -104,7 +103,7 @@ class Experiment(NamedTuple):
     """The hash of each file of the user's that building it has read."""
 
     @classmethod
-    def of(cls, given: Any) -> "Experiment":
+    def of(cls, given: Any) -> Experiment:
         given = table_at(given, (), KEYS)
         if missing := [key for key in ("env", "agents") if key not in given]:
             raise ExperimentError(f"An experiment needs {' and '.join(missing)}.")
@@ -304,7 +303,7 @@ def _try_building(config: RunConfig) -> None:
 
 def _check_by_annotations(agent_class: type, arguments: dict[str, Any]) -> None:
     """SB3 takes almost anything, and fails or goes wrong only when it learns."""
-    for name, parameter in inspect.signature(agent_class).parameters.items():
+    for name, parameter in signature_of(agent_class).parameters.items():
         if name not in arguments:
             continue
         kind, value = parameter.annotation, arguments[name]

@@ -76,7 +76,7 @@ class CurveRecorder(History):
         count, size = np.size(returns), len(self._points)
         when = self.n_episodes + np.arange(1, count + 1) if self._counts_episodes else timesteps
         stretches = self._points.searchsorted(np.asarray(when))
-        for sums, weights in zip(self._sums, (None, returns, lengths), strict=True):
+        for sums, weights in zip(self._sums, (None, np.asarray(returns), np.asarray(lengths)), strict=True):
             sums += np.bincount(stretches, weights, size)[:size]
         self.n_episodes += count
 

@@ -87,7 +87,7 @@ def _rules_in(path: Path) -> Go | None:
         ):
             key = json.loads(data.read(MOST_BYTES_TO_PEEK))["_game_name"]
             rules = key and rules_with_key(key)
-    except (OSError, zipfile.BadZipFile, KeyError, TypeError, ValueError):
+    except OSError, zipfile.BadZipFile, KeyError, TypeError, ValueError:
         return None
     if not isinstance(rules, Go):
         raise ValueError(f"{path} plays {key or 'no game'}, and not Go.")

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,7 +19,6 @@ from rlnotes_zoo.comparing.comparison import draw_mean_curves
 from rlnotes_zoo.comparing.statistics import mean_of as mean_of
 from rlnotes_zoo.parallel import Failure, run_in_parallel
 
-Key = TypeVar("Key", bound=Hashable)
 Numbers = NDArray[np.float64]
 
 
@@ -28,7 +27,7 @@ class Outcome(NamedTuple):
     findings: list[str]
 
 
-def over_seeds(
+def over_seeds[Key: Hashable](
     jobs: Mapping[Key, Callable[[int], Any]], runs: int, are_quick: bool = False
 ) -> dict[Key, Numbers]:
     """What each job returns for the seeds from 0, with a row for each seed."""
