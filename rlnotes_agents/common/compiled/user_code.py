@@ -185,7 +185,8 @@ def outside_values(function: FunctionType) -> dict[str, Any]:
     read = {
         name: function.__globals__[name] for name in _names(function.__code__) if name in function.__globals__
     }
-    return read | inspect.getclosurevars(function).nonlocals  # type: ignore[operator]
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return read | {name: cell.cell_contents for name, cell in cells}
 
 
 def _names(code: CodeType) -> list[str]:

@@ -114,7 +114,13 @@ def _copying_functions(functions: Sequence[FunctionType], memo: Memo) -> Iterato
         )
         twin = FunctionType(function.__code__, {**function.__globals__}, None, function.__defaults__, closure)
         twin.__kwdefaults__, memo[id(function)] = function.__kwdefaults__, twin
-    yield
+    with ExitStack() as stack:
+        if functions:  # Or `deepcopy` would return a function before it has looked in the memo.
+            vars(copy)["_deepcopy_dispatch"].setdefault(FunctionType, lambda function, _: function)
+            atomic_types = vars(copy)["_atomic_types"]
+            atomic_types.discard(FunctionType)
+            stack.callback(atomic_types.add, FunctionType)
+        yield
     for cell in cells.values():
         with suppress(ValueError):  # It is empty.
             cell.cell_contents = memo.get(id(cell.cell_contents), cell.cell_contents)

@@ -85,7 +85,13 @@ def test_every_combination_learns_the_exact_values(switches):
 @pytest.mark.parametrize("n_steps", [1, 3])
 def test_a_time_limit_is_not_an_end(n_steps):
     model = DQN(
-        env=task(LOOP, 5), gamma=0.8, n_steps=n_steps, learning_starts=50, learning_rate=0.005, seed=0
+        env=task(LOOP, 5),
+        gamma=0.8,
+        target_update_interval=128,
+        n_steps=n_steps,
+        learning_starts=50,
+        learning_rate=0.005,
+        seed=0,
     )
     assert model.learn(4000).q_values(0) == pytest.approx(5, abs=0.1)
 

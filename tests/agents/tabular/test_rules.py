@@ -178,6 +178,14 @@ def test_q_learning_with_its_defaults_has_no_regret(env_id):
 
 
 @every_tabular_agent
+@pytest.mark.parametrize("seed", range(3))
+def test_with_its_defaults_each_rule_gets_past_the_cliff(agent_class, seed):
+    """The top row, which is the longest way without a detour, takes 17 steps."""
+    steps = 5e6 if agent_class in (DoubleQLearning, MonteCarlo) else 1e6
+    assert evaluate_exact(agent_class(env=CLIFF, seed=seed).learn(steps)).episode_return >= -17
+
+
+@every_tabular_agent
 def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task(agent_class):
     # These two need far more steps on the cliff.
     env_id, least = (MAZE, 1) if agent_class in (DoubleQLearning, MonteCarlo) else (CLIFF, -17)

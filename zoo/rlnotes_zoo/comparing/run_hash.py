@@ -36,6 +36,9 @@ _WITHOUT_EFFECT = (
     "__weakref__",
     "__slotnames__",
     "__firstlineno__",
+    "__classdictcell__",
+    "__annotate_func__",
+    "__annotations_cache__",
     "_np_random",
     "_np_random_seed",
 )
