@@ -116,7 +116,7 @@ def test_reinforce_with_a_baseline_finds_the_corridors_best_policy():
     assert reinforce.best_policy() == pytest.approx((2 - 2**0.5, -(6 + 4 * 2**0.5)), abs=1e-4)
     # At the book's constant step size, one run's chance keeps wandering by about 0.1.
     chances = [reinforce.learning(list(reinforce.LEARNERS)[1], 400, seed)[0] for seed in range(5)]
-    assert np.mean(chances) == pytest.approx(0.5858, abs=0.12)
+    assert np.mean(chances) == pytest.approx(0.5858, abs=0.1)
 
 
 def test_the_searches_are_judged_on_every_position():

@@ -61,6 +61,10 @@ def checked[Function: Callable[..., Any]](function: Function, makes_arrays: bool
 class _DiskCache(FunctionCache):  # type: ignore[misc]
     """Whatever goes wrong with it costs a compilation, and no more."""
 
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """The file's name says which code it is. numba's own key, a pickle, can differ in each process."""
+        return signature, codegen.magic_tuple()
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             found = super().load_overload(signature, context)

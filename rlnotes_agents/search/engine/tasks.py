@@ -156,9 +156,14 @@ class TaskProblem:
     def __init__(self, mdp: FiniteMDP, time_limit: int | None, gamma: float) -> None:
         self.mdp, self.n_actions, self.n_rollout_weights = mdp, mdp.n_actions, mdp.legal.size
         self.horizon = horizon_of(gamma, time_limit)
+        self._settings = mdp, time_limit, gamma
         arrays = (read_only(getattr(mdp, name)) for name in Dynamics._fields[:-1])
         # At γ = 1, walking into a wall would tie with walking to the goal.
         self.dynamics = Dynamics._make([*arrays, min(float(gamma), NEARLY_UNDISCOUNTED)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy's arrays could be written to, and numba would compile for those anew."""
+        return TaskProblem, self._settings
 
     def states_of(self, observation: Any) -> tuple[list[int], bool]:
         states = Rows(spaces.Discrete(self.mdp.n_states)).of(observation)

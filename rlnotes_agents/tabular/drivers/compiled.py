@@ -32,6 +32,8 @@ from rlnotes_envs import TabularEnv
 
 FIRST_BLOCK_STEPS = 4096
 EPISODES_PER_BLOCK = 32_768
+# A shorter run is over long before a loop for just its kind of task would be compiled.
+STEPS_WORTH_UNROLLING = 1_000_000
 _SKIPPABLE = (TIME_LIMIT, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, Monitor)
 
 
@@ -130,7 +132,9 @@ class CompiledDriver:
             end_timestep,
             end_episode,
         )
-        loop = compiled_loop(run.rule, self._mdp.n_actions, self._has_masks, agent.model is not None)
+        is_long = max(model.num_timesteps, run.budget.end) > STEPS_WORTH_UNROLLING
+        task = (self._mdp.n_actions, self._has_masks) if is_long else ()
+        loop = compiled_loop(run.rule, agent.model is not None, *task)
         compile_ahead(loop, *arguments)
         with ctrl_c_deferred():
             status = loop(*arguments)

@@ -123,8 +123,10 @@ def _first_action(agent: Agent, task: TaskArrays, position: Any, epsilon: float)
 
 
 @cache
-def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool, has_model: bool) -> Callable[..., int]:
-    """Knowing the actions and the masks, the compiler unrolls each pass over them: a quarter more speed."""
+def compiled_loop(
+    rule: Compilable, has_model: bool, n_actions: int = 0, has_masks: bool = False
+) -> Callable[..., int]:
+    """For any task or, a quarter quicker, for those with this many actions, over which it is unrolled."""
     update = rule.function
 
     def loop(
@@ -138,7 +140,7 @@ def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool, has_model: 
         end_episode: int,
     ) -> int:
         """Step all environments in turn, at least once, until either end. `finished` gets the episodes."""
-        if agent.q.shape[1] != n_actions or agent.has_masks != has_masks:
+        if n_actions and (agent.q.shape[1] != n_actions or agent.has_masks != has_masks):
             raise AssertionError
         n_envs = len(positions)
         timesteps, episodes = counters[TIMESTEPS], counters[EPISODES]
@@ -155,7 +157,7 @@ def compiled_loop(rule: Compilable, n_actions: int, has_masks: bool, has_model: 
             for env in range(n_envs):
                 position = positions[Index(env)]
                 state = position.row
-                pair = position.state * np.uint64(n_actions) + agent.next_actions[env]
+                pair = position.state * np.uint64(agent.q.shape[1]) + agent.next_actions[env]
                 outcome, reward = _move(task, position, pair)
                 position.last_outcome, position.last_reward = outcome, reward
                 if not is_usable(reward):

@@ -71,6 +71,13 @@ def test_both_drivers_agree_on_any_model(mdp, agent_class, n_envs, counts_episod
     assert_same_run(trained(None), trained(Recorder()))
 
 
+@pytest.mark.parametrize("env_id", [CLIFF, "Taxi-v4"])
+def test_the_loop_for_long_runs_gives_the_same_table(env_id, monkeypatch):
+    usual = QLearning(env=env_id, seed=1).learn(5000)
+    monkeypatch.setattr("rlnotes_agents.tabular.drivers.compiled.STEPS_WORTH_UNROLLING", 0)
+    assert_same_run(QLearning(env=env_id, seed=1).learn(5000), usual)
+
+
 def test_both_drivers_agree_in_a_run_with_more_steps_than_ticks():
     runs = [
         Sarsa(env=gym.make(GRID, slip=0.3, step_reward=-0.1), seed=0).learn(35_001, callback)
@@ -115,7 +122,7 @@ def test_exactly_as_many_steps_or_episodes_as_asked(agent_class, driver):
 
 @both_drivers
 def test_using_the_environment_in_between_leaves_no_false_transition(driver):
-    env = gym.make(CLIFF)
+    env = gym.make(CLIFF, max_episode_steps=150)
     model = QLearning(env=env, learning_rate=1, gamma=0, epsilon=1, seed=0)
     for _ in range(30):
         evaluation = EvalCallback(
