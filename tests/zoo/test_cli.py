@@ -352,3 +352,9 @@ def test_a_hint_can_be_pasted():
 def test_a_search_is_scored_in_an_environment_that_it_must_copy():
     words = "evaluate mcts cartpole --episodes 2 --env-set max_episode_steps=5 --set n_simulations=2"
     assert as_json(words)["mean_return"] == 5  # The pole cannot fall so soon.
+
+
+@pytest.mark.parametrize("words", ["sarsa maze", "dqn cartpole", "alphazero tictactoe"])
+def test_a_run_stops_when_its_minutes_are_up_and_can_go_on(words):
+    first = as_json(f"train {words} --steps 1e12 --minutes 0 --out run")
+    assert 0 < first["timesteps"] < as_json("train run --resume --minutes 0")["timesteps"] < 1e12

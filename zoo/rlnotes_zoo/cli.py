@@ -101,13 +101,14 @@ def train(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with that run, or this agent's latest.")
     ] = False,
+    minutes: Annotated[float | None, typer.Option(help="Stop and save after this long.")] = None,
     as_json: Json = False,
 ) -> None:
     """Train an agent, and keep the run in a folder."""
     from rlnotes_zoo import commands
 
     with _only_json(as_json):
-        results, words = commands.train(agent, env, steps, settings, env_settings, seed, out, resume)
+        results, words = commands.train(agent, env, steps, settings, env_settings, seed, out, resume, minutes)
     _report(results, words, as_json)
     if results["interrupted"]:
         raise typer.Exit(INTERRUPTED)

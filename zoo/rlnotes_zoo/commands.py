@@ -9,6 +9,7 @@ from typing import Any
 import rlnotes_agents
 from rlnotes_agents.common.envs.games import rules_of
 from rlnotes_agents.common.interrupts import terminating_as_ctrl_c
+from rlnotes_envs.checks import number
 from rlnotes_zoo import comparing, scoring
 from rlnotes_zoo.configuration import RunConfig, environment_from, make_env, setting_names
 from rlnotes_zoo.finding import find
@@ -36,18 +37,21 @@ def train(
     seed: int | None,
     out: Path | None,
     resume: bool,
+    minutes: float | None,
 ) -> Report:
+    minutes = None if minutes is None else number("--minutes", minutes, 0)
     if resume:
         if pairs or seed is not None or out or (env_pairs and env is None):
             raise ValueError(
-                "--resume takes a run's folder, or an agent and its environment. Only --steps can change."
+                "--resume takes a run's folder, or an agent and its environment. "
+                "Only --steps and --minutes can change."
             )
-        training = resume_run(*_run_to_resume(agent, env, env_pairs), steps)
+        training = resume_run(*_run_to_resume(agent, env, env_pairs), steps, minutes)
     elif env is None:
         raise ValueError("Name an agent and an environment, as in: rlnotes train sarsa cliffwalk")
     else:
         config = _config(agent_named(agent), env, steps, read_pairs("--set", pairs), env_pairs, seed)
-        training = start_run(config, out)
+        training = start_run(config, out, minutes)
     config = training.config
     results: dict[str, Any] = {
         "run": str(training.folder.path),
@@ -66,6 +70,12 @@ def train(
     if (recent := training.model.ep_info_buffer) and not training.plays_itself:
         mean = results["training_return"] = sum(info["r"] for info in recent) / len(recent)
         lines.append(f"Its latest episodes returned {mean:.4g} on average, while exploring.")
+    if (
+        minutes is not None
+        and results["seconds"] >= 60 * minutes
+        and results["timesteps"] < config.n_timesteps
+    ):
+        lines.append(f"Its time is up. Go on with: rlnotes train {folder} --resume")
     lines.append(f"The run is in {folder}. Next: rlnotes evaluate {folder}")
     return results, "\n".join(lines)
 

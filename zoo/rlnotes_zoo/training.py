@@ -10,6 +10,8 @@ from stable_baselines3.common.logger import KVWriter, Logger
 
 from rlnotes_agents import AlphaGo, AlphaZero
 from rlnotes_agents.common.base_agent import BaseAgent
+from rlnotes_agents.common.budget import UNLIMITED
+from rlnotes_agents.common.callbacks import ScheduledCallback
 from rlnotes_agents.common.checkpoint.saving import seed_for_going_on
 from rlnotes_agents.common.compiled.randomness import global_generators_seeded
 from rlnotes_agents.common.interrupts import ctrl_c_deferred, terminating_as_ctrl_c
@@ -21,7 +23,7 @@ SECONDS_BETWEEN_SAVES = 60
 _LEFT_OUT = ("total_timesteps", "time_elapsed")
 
 
-def start_run(config: RunConfig, path: Path | None) -> Training:
+def start_run(config: RunConfig, path: Path | None, minutes: float | None = None) -> Training:
     """A wrong setting is found before the folder is made."""
     if not issubclass(config.agent_class, BaseAgent):
         raise TypeError(
@@ -31,10 +33,12 @@ def start_run(config: RunConfig, path: Path | None) -> Training:
     folder = RunFolder.new(config, path)
     with locked(folder.path):
         folder.check_unused()
-        return Training(config, model, folder).run()
+        return Training(config, model, folder).run(minutes)
 
 
-def resume_run(folder: RunFolder, env_id: str | None, total: float | None) -> Training:
+def resume_run(
+    folder: RunFolder, env_id: str | None, total: float | None, minutes: float | None = None
+) -> Training:
     """One that was killed before its first save begins again."""
     folder.config()  # What is no run gets no lock.
     with locked(folder.path):
@@ -47,7 +51,21 @@ def resume_run(folder: RunFolder, env_id: str | None, total: float | None) -> Tr
                 f"{folder.path} has had its {model.num_timesteps:,} steps. "
                 "To go on, give --steps a larger total."
             )
-        return Training(config, model, folder).run()
+        return Training(config, model, folder).run(minutes)
+
+
+class Deadline(ScheduledCallback):
+    """Stops a run after so many seconds. A compiled driver calls it after each of its blocks."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        self._end = time.monotonic() + seconds
+
+    def steps_until_due(self) -> int:
+        return UNLIMITED
+
+    def _on_step(self) -> bool:
+        return time.monotonic() < self._end
 
 
 class Training(KVWriter):
@@ -61,14 +79,14 @@ class Training(KVWriter):
         self.plays_itself = isinstance(model, AlphaGo | AlphaZero)
         self.seconds, self.is_interrupted, self._saved_at = 0.0, False, time.monotonic()
 
-    def run(self) -> Training:
-        started = time.perf_counter()
+    def run(self, minutes: float | None) -> Training:
+        started, deadline = time.perf_counter(), None if minutes is None else Deadline(60 * minutes)
         self.folder.write_config(self.config)
         seed = self.config.seed
         seed = None if seed is None else seed_for_going_on(seed, 0, self.model.num_timesteps)
         with terminating_as_ctrl_c(), global_generators_seeded(seed):
             try:
-                self._learn()
+                self._learn(deadline)
                 self.seconds = time.perf_counter() - started
                 self._save()
             except KeyboardInterrupt:
@@ -94,7 +112,7 @@ class Training(KVWriter):
     def close(self) -> None:
         pass
 
-    def _learn(self) -> None:
+    def _learn(self, deadline: Deadline | None) -> None:
         model, total, family = self.model, self.config.n_timesteps, family_of(type(self.model))
         model.set_logger(Logger(None, [self]))
         arguments = {"total_timesteps": total - model.num_timesteps, "reset_num_timesteps": False}
@@ -102,7 +120,7 @@ class Training(KVWriter):
             del arguments["total_timesteps"]  # The usual number stands for no limit.
         # Many points at first, and then about a hundred.
         model.default_log_interval, model.thins_logs = 10 if family == "tabular" else 1, True
-        model.learn(progress_bar=family != "planning", **arguments)
+        model.learn(callback=deadline, progress_bar=family != "planning", **arguments)
 
     def _save(self) -> None:
         with ctrl_c_deferred():

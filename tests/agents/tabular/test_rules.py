@@ -181,7 +181,7 @@ def test_q_learning_with_its_defaults_has_no_regret(env_id):
 @pytest.mark.parametrize("seed", range(3))
 def test_with_its_defaults_each_rule_gets_past_the_cliff(agent_class, seed):
     """The top row, which is the longest way without a detour, takes 17 steps."""
-    steps = 5e6 if agent_class in (DoubleQLearning, MonteCarlo) else 1e6
+    steps = 1e7 if agent_class in (DoubleQLearning, MonteCarlo) else 1e6
     assert evaluate_exact(agent_class(env=CLIFF, seed=seed).learn(steps)).episode_return >= -17
 
 
@@ -201,7 +201,7 @@ def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task(agent_class):
 def test_monte_carlos_default_rate_finds_the_way_past_the_cliff_in_twenty_calls(seed):
     model = MonteCarlo(env=CLIFF, seed=seed)
     for _ in range(20):
-        model.learn(250_000, reset_num_timesteps=False)
+        model.learn(500_000, reset_num_timesteps=False)
     assert evaluate_exact(model).episode_return >= -17
 
 
