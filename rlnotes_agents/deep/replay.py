@@ -55,14 +55,15 @@ class ReplayBuffer(buffers.ReplayBuffer):
         if self.next_legal is not None:
             self.next_legal[row] = True if next_legal is None else next_legal
         self.timeouts[row] = 0  # SB3 leaves the old mark if it does not handle timeouts.
-        if self.optimize_memory_usage or type(obs) is not np.ndarray or self.action_dim > 1 or any(done):
+        is_usual = type(obs) is type(action) is type(done) is np.ndarray and not any(done.tolist())
+        if not is_usual or self.optimize_memory_usage or self.action_dim > 1:
             return super().add(obs, next_obs, action, reward, done, infos)
         # The same for the commonest step, in a third of the time.
         observations, following = self.observations, self.next_observations
         if obs.ndim < observations.ndim - 1:
             observations, following = observations[..., 0], following[..., 0]
         observations[row], following[row], self.rewards[row], self.dones[row] = obs, next_obs, reward, 0
-        self.actions[row, :, 0] = np.asarray(action).ravel()
+        self.actions[row, :, 0] = action.ravel()
         self.pos = (row + 1) % self.buffer_size
         self.full |= self.pos == 0
         return None

@@ -3,7 +3,7 @@ from typing import Any
 from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.tabular.agent import QUICK_EPSILON, TabularAgent
+from rlnotes_agents.tabular.agent import QUICK_EPSILON, TabularAgent, auto_rate
 from rlnotes_agents.tabular.memory.recent_steps import RecentSteps, add_step, drop_oldest, no_steps
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
 from rlnotes_envs.checks import whole_number
@@ -20,6 +20,7 @@ class NStepSarsa(TabularAgent):
     """
 
     default_epsilon = QUICK_EPSILON
+    auto_schedule = auto_rate(150, 40, 8)  # Longer returns are noisier, so more of them are averaged.
 
     @staticmethod
     def update(agent: Agent, step: Step) -> None:

@@ -112,7 +112,9 @@ class EnvironmentLoop:
                 scheduler.begin_rollout()
             episodes = self._episodes
             actions = (self._act or agent.act)(agent.last_observations, episodes.legal)
-            transition, observations = self._step(np.array(actions, ndmin=1, copy=None))
+            if type(actions) is not np.ndarray:
+                actions = np.atleast_1d(actions)
+            transition, observations = self._step(actions)
             going_on, was_disturbed = (
                 self._call_back(transition, observations) if is_watched else (True, False)
             )

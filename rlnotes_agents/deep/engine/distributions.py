@@ -3,6 +3,9 @@
 A loss gets torch's distribution. Actions are drawn in NumPy, from the agent's own generator.
 """
 
+import math
+from bisect import bisect
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,6 +18,8 @@ from rlnotes_agents.common.envs.loop import Masks
 from rlnotes_agents.common.policies.distributions import masked_logits
 from rlnotes_agents.common.policies.greedy import greedy_actions
 
+FEW_ACTIONS = 16
+
 
 class SoftmaxActions:
     """Over the logits of the legal actions."""
@@ -24,6 +29,11 @@ class SoftmaxActions:
 
     def sample(self, logits: NDArray[Any], legal: Masks, generator: np.random.Generator) -> NDArray[Any]:
         """With Gumbel noise on the logits, the largest is a draw from their softmax."""
+        if legal is None and logits.ndim == 2 and len(logits) == 1 and logits.size <= FEW_ACTIONS:
+            [row] = logits.tolist()  # For so few numbers, Python is quicker than NumPy.
+            largest = max(row)
+            totals = list(accumulate([math.exp(logit - largest) for logit in row]))
+            return np.array([bisect(totals, generator.random() * totals[-1], hi=len(row) - 1)])
         return greedy_actions(logits + generator.gumbel(size=logits.shape), legal)
 
     def mode(self, logits: NDArray[Any], legal: Masks) -> NDArray[Any]:

@@ -9,6 +9,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from rlnotes_agents import REINFORCE, AdvantageActorCritic, QActorCritic, evaluate_exact
+from rlnotes_agents.deep.engine.distributions import SoftmaxActions
 from tests.helpers import LINE, MAZE, POLICY_AGENTS, Recorder, Target, task
 
 every_agent = pytest.mark.parametrize("agent_class", POLICY_AGENTS)
@@ -212,3 +213,10 @@ def test_the_weights_of_sb3s_a2c_can_be_taken_over():
 def test_reinforce_finds_the_short_corridors_random_policy():
     model = REINFORCE(env="rlnotes/ShortCorridor-v0", seed=0).learn(30_000)
     assert model.action_probabilities(0)[1] == pytest.approx(0.59, abs=0.05)
+
+
+@pytest.mark.parametrize("n_rows", [1, 4])
+def test_actions_are_drawn_from_the_softmax(n_rows):
+    logits, generator = np.log(np.tile([0.2, 0.7, 0.1], (n_rows, 1))) + 500, np.random.default_rng(0)
+    drawn = np.concatenate([SoftmaxActions().sample(logits, None, generator) for _ in range(8000 // n_rows)])
+    assert np.bincount(drawn) / 8000 == pytest.approx([0.2, 0.7, 0.1], abs=0.02)
