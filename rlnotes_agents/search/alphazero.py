@@ -37,6 +37,8 @@ Array = NDArray[Any]
 NOISE_CONCENTRATION = 10.0
 # In the "values" target, a lead of 0.05 in value multiplies a move's odds by e.
 SHARPNESS = 20.0
+# In "rescaled_values", the best move's odds rise by this power of e over the worst one's.
+RESCALED_SHARPNESS = 5.5
 # Early games are poor, so only the latest examples are learned from.
 SHARE_IN_USE, FEWEST_IN_USE = 0.25, 50_000
 # A round may train this much more than its own moves call for, and so work off what is overdue.
@@ -54,6 +56,7 @@ class AlphaZero(NetworkAgent):
     :param root_noise: The share of Dirichlet noise in the root's priors, in self-play.
     :param untried_penalty: An untried move's Q is this far below its position's value. With None it is 0.
     :param policy_target: The share of the "visits", as in the paper, or the prior tilted by the "values".
+        "rescaled_values" first stretches a position's values from 0 to 1, which long games need.
     :param trace_decay: λ, for a TD(λ) target over the searches' values. At 1 the target is the result.
     :param reuse: How often an example is learned from, on average.
     :param buffer_size: The most examples that are kept.
@@ -276,7 +279,7 @@ class AlphaZero(NetworkAgent):
             if getattr(self, name) is not None:
                 check(name, getattr(self, name), low, high)
         number("root_noise", self.root_noise, 0, 1)
-        one_of("policy_target", self.policy_target, ("values", "visits"))
+        one_of("policy_target", self.policy_target, ("values", "rescaled_values", "visits"))
         self.buffer_size = whole_number("buffer_size", self.buffer_size, 1)
 
 
@@ -292,9 +295,13 @@ def policy_targets(kind: str, edges: Array, priors: Array, values: Array) -> Arr
     The second improves on the prior even after a few simulations, when the visits still say little.
     """
     tiny = np.finfo(float).tiny
-    logits = (
-        np.log(edges["visits"] + tiny) if kind == "visits" else np.log(priors + tiny) + SHARPNESS * values
-    )
+    if kind == "visits":
+        logits = np.log(edges["visits"] + tiny)
+    elif kind == "values":
+        logits = np.log(priors + tiny) + SHARPNESS * values
+    else:
+        spread = np.ptp(values, axis=1, keepdims=True).clip(1e-8)
+        logits = np.log(priors + tiny) + RESCALED_SHARPNESS * values / spread
     # Only the proven wins are left if there are any, and no proven loss while there is another move.
     ranks = np.where(priors > 0, np.sign(edges["proof"]) * (edges["proof"] != PROVEN_DRAW), -2)
     return softmax(np.where(ranks == ranks.max(axis=1, keepdims=True), logits, -np.inf), axis=1)

@@ -106,6 +106,8 @@ def test_policy_targets():
     assert policy_targets("visits", edges, priors, values)[0] == pytest.approx([0.75, 0.25, 0, 0])
     odds = priors[0] * np.exp(20 * values[0])
     assert policy_targets("values", edges, priors, values)[0] == pytest.approx(odds / odds.sum())
+    odds = priors[0] * np.exp(5.5 * np.array([1, 0, 0.875, 0.875]))
+    assert policy_targets("rescaled_values", edges, priors, values)[0] == pytest.approx(odds / odds.sum())
     for proofs, kept in (
         ([-PROVEN_WIN, PROVEN_DRAW, 0], [1, 2]),
         ([0, PROVEN_WIN, 0], [1]),
