@@ -38,7 +38,7 @@ def q_learning_tic_tac_toe():
 @case(long=True)
 def mcts_cart_pole():
     returns = []
-    for seed in range(100, 110):
+    for seed in range(200, 210):
         env = gym.make("CartPole-v1")
         model, (observation, _), total, is_over = MCTS(env=env, seed=seed), env.reset(seed=seed), 0, False
         while not is_over:

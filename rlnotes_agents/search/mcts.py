@@ -133,6 +133,7 @@ class MCTS(SearchAgent):
     :param n_simulations: For each move. By default 10,000 in a game, 1,000 in another library's game, 3,000
         on a task and 100 on copies of an environment, unless `seconds` is given.
     :param exploration: UCT's c, for values from −1 to 1. Outside games it is scaled to the values found.
+        By default 1.4, or 7 on copies of an environment, where few simulations meet noisy returns.
     :param solve: In a game of no chance, back up proven wins, draws and losses as such.
     :param choose_by: Play the move with the most "visits", or the best "value". By default the first in
         a game, and the second elsewhere, where near ties leave the visits to chance.
@@ -147,7 +148,7 @@ class MCTS(SearchAgent):
         env: GymEnv | str | None = None,
         *,
         n_simulations: int | None = None,
-        exploration: float = 1.4,
+        exploration: float | None = None,
         solve: bool = True,
         choose_by: str | None = None,
         max_megabytes: float = 256,
@@ -161,7 +162,8 @@ class MCTS(SearchAgent):
     def search_each(self, queries: list[Query]) -> Iterator[SearchResult]:
         problem, is_game = self.problem, self.rules is not None
         solve = bool(self.solve) and self.rules is not None and not self.rules.has_chance
-        settings = UCTSettings(float(self.exploration), is_game, solve, problem.horizon)
+        exploration = problem.usual_exploration if self.exploration is None else self.exploration
+        settings = UCTSettings(float(exploration), is_game, solve, problem.horizon)
         count = int(
             self.n_simulations or (problem.usual_simulations if self.seconds is None else MOST_SIMULATIONS)
         )
@@ -213,7 +215,8 @@ class MCTS(SearchAgent):
         super()._check_settings()
         if self.n_simulations is not None:
             whole_number("n_simulations", self.n_simulations, 1, MOST_SIMULATIONS)
-        number("exploration", self.exploration, 0)
+        if self.exploration is not None:
+            number("exploration", self.exploration, 0)
         number("max_megabytes", self.max_megabytes, 0.001, 100_000)
         flag("solve", self.solve)
         if self.choose_by is not None:

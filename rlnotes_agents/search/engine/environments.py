@@ -80,7 +80,7 @@ class EnvironmentSimulator:
 class EnvironmentProblem:
     """A state is the present one of an environment that the agent was given."""
 
-    usual_simulations = 100
+    usual_simulations, usual_exploration = 100, 7.0
 
     def __init__(self, venv: VecEnv | None, n_actions: int, gamma: float) -> None:
         self._latest = [] if venv is None else [LatestStep.of(env) for env in inner_envs(venv)]

@@ -205,6 +205,8 @@ class GameProblem:
     :param for_networks: Whether its simulators must be able to `encode`.
     """
 
+    usual_exploration = 1.4
+
     def __init__(self, rules: Rules, envs: Sequence[Any] = (), for_networks: bool = False) -> None:
         self.rules, self._envs, self._for_networks = rules, envs, for_networks
         self.n_actions = self.n_rollout_weights = rules.n_actions

@@ -151,7 +151,7 @@ class StateGraph(Tree):
 
 
 class TaskProblem:
-    usual_simulations = 3000
+    usual_simulations, usual_exploration = 3000, 1.4
 
     def __init__(self, mdp: FiniteMDP, time_limit: int | None, gamma: float) -> None:
         self.mdp, self.n_actions, self.n_rollout_weights = mdp, mdp.n_actions, mdp.legal.size
