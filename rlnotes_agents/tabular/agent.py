@@ -56,7 +56,7 @@ class TabularAgent(QTableBase):
         h / (h + n − 1) at the pair's n-th visit, where h falls from 300 to 15 over the run.
     :param gamma: The discount.
     :param epsilon: The chance of a random action, as a number or a schedule. By default it falls from 1 to
-        0.1 over the first half of the run, or for the Sarsa rules from 0.3 over the first fifth.
+        0.1 over the first half of the run, or for the Sarsa rules from 0.3 or 0.5 over the first fifth.
     :param initial_q: A number, an array shaped as the table, or "random" for uniform values in [0, 1).
     :param average_reward: For a task without end: no discount, and each reward less the mean reward R̄. It
         needs the rule `update_without_end` (Sutton and Barto, section 10.3).

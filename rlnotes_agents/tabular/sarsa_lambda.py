@@ -2,8 +2,10 @@ import math
 from typing import Any, Literal, NamedTuple
 
 from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.utils import LinearSchedule
 
-from rlnotes_agents.tabular.agent import QUICK_EPSILON, TabularAgent
+from rlnotes_agents.common.schedules import SampledSchedule
+from rlnotes_agents.tabular.agent import TabularAgent
 from rlnotes_agents.tabular.memory.traces import Traces, clear, mark, no_traces
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
 from rlnotes_envs.checks import number, one_of
@@ -25,7 +27,7 @@ class SarsaLambda(TabularAgent):
     :param trace_cap: The most that an accumulating trace can reach.
     """
 
-    default_epsilon = QUICK_EPSILON
+    default_epsilon = SampledSchedule.sample(LinearSchedule(start=0.5, end=0.1, end_fraction=0.2))
 
     @staticmethod
     def update(agent: Agent, step: Step) -> None:
