@@ -7,13 +7,10 @@ from typing import Any
 import numpy as np
 
 from rlnotes_envs.checks import as_action, signature_of
-from rlnotes_envs.games.bitsets import bitset_rules
 from rlnotes_envs.games.board_game import Array, BoardGame
-from rlnotes_envs.games.game import Game
 from rlnotes_envs.games.go import Go
 from rlnotes_envs.games.gtp_engine import GTPEngine
 from rlnotes_envs.games.playthrough import Playthrough
-from rlnotes_envs.games.positions import Position, as_state
 from rlnotes_envs.games.rules import ONGOING, Rules
 
 MOST_CELLS_TO_SOLVE = 12
@@ -114,14 +111,6 @@ def _check_solvable(rules: Rules) -> None:
         _solve(rules, rules.start())
     except RecursionError:
         raise repeats from None
-
-
-def best_actions(game: type[Game], position: Position) -> list[int]:
-    return perfect_actions(bitset_rules(game), as_state(position))
-
-
-def solved_value(game: type[Game], position: Position) -> int:
-    return perfect_value(bitset_rules(game), as_state(position))
 
 
 def _takes_two(function: Callable[..., Any]) -> bool:

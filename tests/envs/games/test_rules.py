@@ -2,9 +2,9 @@ import numpy as np
 import pyspiel
 import pytest
 
-from rlnotes_envs.games import DRAW, LOSS, ONGOING, ConnectFour, Game, TicTacToe
-from rlnotes_envs.games.players import solved_value
-from rlnotes_envs.games.positions import START, actions_of, after, board_of, positions_of, replay
+from rlnotes_envs.games import DRAW, LOSS, ONGOING, ConnectFour, Game, TicTacToe, as_rules
+from rlnotes_envs.games.players import perfect_value
+from rlnotes_envs.games.positions import START, actions_of, after
 from rlnotes_zoo.lessons.search import unfinished_positions
 from tests.helpers import layers_of
 
@@ -20,7 +20,7 @@ def test_the_counts_of_tic_tac_toe():
         if TicTacToe.result(*position) != ONGOING
     ]
     assert sum(ends) == 255_168
-    assert solved_value(TicTacToe, START) == DRAW
+    assert perfect_value(rules := as_rules(TicTacToe), rules.start()) == DRAW
 
 
 def test_the_counts_of_connect_four():
@@ -43,14 +43,14 @@ def test_random_games_agree_with_open_spiel(game, name):
             position, n_moves = after(game, position, action), n_moves + 1
         assert game.result(*position) == state.returns()[n_moves % 2]
         assert game.why_impossible(*position) is None
-        board = board_of(game, position)
+        board = as_rules(game).observe(np.array([*position, 0]), 0)
         assert "".join((".xo", ".ox")[n_moves % 2][cell] for cell in board) == str(state).replace("\n", "")
-        assert positions_of(game, board) == ([position], False)
+        assert tuple(as_rules(game).state_of(board)[:2]) == position
 
 
 def test_a_win_with_the_last_cell_is_no_draw():
     moves = [int(column) - 1 for column in "211131416572345677654327654322345677654321"]
-    assert ConnectFour.result(*replay(ConnectFour, moves)[-1]) == LOSS
+    assert as_rules(ConnectFour).result(as_rules(ConnectFour).replay(moves)[-1]) == LOSS
 
 
 def test_an_incomplete_or_oversized_game_is_refused():
