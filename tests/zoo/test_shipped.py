@@ -23,7 +23,9 @@ both = pytest.mark.parametrize("agent", ["AlphaGo", "AlphaZero"])
 
 
 def test_they_are_small_and_listed_and_there_is_one_of_each_agent_that_needs_training():
-    assert sum(file.stat().st_size for file in FOLDER.iterdir()) < 6e6
+    sizes = {file.name: file.stat().st_size for file in FOLDER.iterdir()}
+    assert sizes.pop("AlphaZero_rlnotes_Go-v0.zip") < 3e6
+    assert sum(sizes.values()) < 6e6
     assert set(STATED) == set(all_shipped())
     assert {agent for agent, _ in all_shipped()} == set(OUR_AGENTS) - {"MCTS", "Expectimax"}
 

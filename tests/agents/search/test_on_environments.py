@@ -126,7 +126,7 @@ def test_a_mask_that_is_unknown_or_empty_is_an_error():
 
 def test_each_outcome_has_its_own_node_and_masks_hold_in_the_tree():
     env = SeenCoin()
-    found = MCTS(env=env, n_simulations=600, gamma=1, seed=0).search(env.reset(seed=0)[0])
+    found = MCTS(env=env, n_simulations=600, exploration=1.4, gamma=1, seed=0).search(env.reset(seed=0)[0])
     assert 0.8 < found.values.max() <= 1
 
 

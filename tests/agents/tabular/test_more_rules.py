@@ -109,7 +109,9 @@ def test_n_step_returns_and_their_tail(driver, time_limit, expected):
     ("agent_class", "own", "twin"),
     [(NStepSarsa, {"n_steps": 1}, Sarsa), (DynaQ, {"planning_steps": 0}, QLearning)],
 )
-def test_the_smallest_setting_gives_the_one_step_rule(agent_class, own, twin):
+def test_the_smallest_setting_gives_the_one_step_rule(agent_class, own, twin, monkeypatch):
+    monkeypatch.setattr(agent_class, "auto_schedule", twin.auto_schedule)
+
     def trained(kind, **settings):
         return kind(env=gym.make(GRID, slip=0.2, max_episode_steps=20), seed=3, **settings).learn(20_000)
 

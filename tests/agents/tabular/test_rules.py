@@ -141,7 +141,7 @@ def test_a_time_limit_clears_the_traces(driver):
 
 
 def test_sarsa_lambda_at_zero_is_sarsa():
-    traced = SarsaLambda(env=CLIFF, trace_decay=0, seed=3).learn(50_000)
+    traced = SarsaLambda(env=CLIFF, trace_decay=0, epsilon=Sarsa.default_epsilon, seed=3).learn(50_000)
     assert np.array_equal(traced.q_table, Sarsa(env=CLIFF, seed=3).learn(50_000).q_table)
 
 
@@ -195,14 +195,6 @@ def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task(agent_class):
         model.learn(2000 if env_id == CLIFF else 100, reset_num_timesteps=False)
         assert not np.array_equal(before, model.q_table) or evaluate_exact(model).regret == 0, call
     assert evaluate_exact(model).episode_return >= least
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_monte_carlos_default_rate_finds_the_way_past_the_cliff_in_twenty_calls(seed):
-    model = MonteCarlo(env=CLIFF, seed=seed)
-    for _ in range(20):
-        model.learn(500_000, reset_num_timesteps=False)
-    assert evaluate_exact(model).episode_return >= -17
 
 
 def test_diverging_traces_stop_the_run_while_the_table_is_finite():

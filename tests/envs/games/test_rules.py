@@ -20,7 +20,7 @@ def test_the_counts_of_tic_tac_toe():
         if TicTacToe.result(*position) != ONGOING
     ]
     assert sum(ends) == 255_168
-    assert perfect_value(rules := as_rules(TicTacToe), rules.start()) == DRAW
+    assert perfect_value(as_rules(TicTacToe), as_rules(TicTacToe).start()) == DRAW
 
 
 def test_the_counts_of_connect_four():

@@ -15,6 +15,7 @@ MountainCar-v0:
   batch_size: 128
   buffer_size: 30000
   target_update_interval: 300
+  max_grad_norm: 10
   exploration_fraction: 0.2
   exploration_final_eps: 0.03
 
@@ -29,6 +30,7 @@ Acrobot-v1:
   batch_size: 128
   buffer_size: 50000
   target_update_interval: 250
+  max_grad_norm: 10
   exploration_final_eps: 0.03
   policy_kwargs:
     net_arch: [128, 128]
