@@ -45,7 +45,9 @@ import rlnotes_agents
 torch.set_num_threads(1)
 random.seed(0)
 kind, env = rlnotes_agents.{agent}, gym.make("rlnotes/{task}-v0")
-kind(env=env, **{settings}).learn({period}).save("model")
+# A long run, cut short, compiles what the children need.
+stop = EveryNTimesteps({period}, ConvertCallback(lambda *_: False))
+kind(env=env, **{settings}).learn(1e12, stop).save("model")
 
 steps = [{period}]
 for _ in range({n_kills}):
