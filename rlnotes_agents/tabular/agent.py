@@ -31,12 +31,17 @@ from rlnotes_agents.tabular.rules import NOT_CHOSEN, Agent, Step
 from rlnotes_envs.checks import flag, number, one_of
 
 SLOW_EPSILON = SampledSchedule.sample(LinearSchedule(start=1.0, end=0.1, end_fraction=0.5))
-# On-policy values change with ε, so they need most of the run to settle once it stands still. Those of a
-# wholly random walk can be so low, as on the cliff, that staying put looks better ever after.
-QUICK_EPSILON = SampledSchedule.sample(LinearSchedule(start=0.3, end=0.1, end_fraction=0.2))
 VISITS_KEPT = 270
 # "auto" stops falling at about this many visits.
 MOST_AUTO_VISITS = 300_000.0
+
+
+def quick_epsilon(start: float = 0.3) -> SampledSchedule:
+    """On-policy values change with ε, so they need most of the run to settle once it stands still.
+
+    Those of a wholly random walk can be so low, as on the cliff, that staying put looks better ever after.
+    """
+    return SampledSchedule.sample(LinearSchedule(start=start, end=0.1, end_fraction=0.2))
 
 
 def auto_rate(start: float, middle: float, end: float) -> SampledSchedule:

@@ -1,4 +1,4 @@
-from rlnotes_agents.tabular.agent import QUICK_EPSILON, TabularAgent
+from rlnotes_agents.tabular.agent import TabularAgent, quick_epsilon
 from rlnotes_agents.tabular.rules import Agent, Step, expected_value
 
 
@@ -8,7 +8,7 @@ class ExpectedSarsa(TabularAgent):
     Q(s,a) += α·(r + γ·Σ π(a′|s′)·Q(s′,a′) − Q(s,a))    (Sutton and Barto, section 6.6)
     """
 
-    default_epsilon = QUICK_EPSILON
+    default_epsilon = quick_epsilon()
 
     @staticmethod
     def update(agent: Agent, step: Step) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 from numpy.typing import NDArray
 from stable_baselines3.common.type_aliases import GymEnv
 
-from rlnotes_agents.tabular.agent import QUICK_EPSILON, TabularAgent, auto_rate
+from rlnotes_agents.tabular.agent import TabularAgent, auto_rate, quick_epsilon
 from rlnotes_agents.tabular.memory.recent_steps import RecentSteps, add_step, drop_oldest, no_steps
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
 from rlnotes_envs.checks import whole_number
@@ -19,7 +19,7 @@ class NStepSarsa(TabularAgent):
     :param n_steps: n. At 1 this is Sarsa.
     """
 
-    default_epsilon = QUICK_EPSILON
+    default_epsilon = quick_epsilon()
     auto_schedule = auto_rate(150, 40, 8)  # Longer returns are noisier, so more of them are averaged.
 
     @staticmethod

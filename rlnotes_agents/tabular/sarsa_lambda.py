@@ -2,10 +2,8 @@ import math
 from typing import Any, Literal, NamedTuple
 
 from stable_baselines3.common.type_aliases import GymEnv
-from stable_baselines3.common.utils import LinearSchedule
 
-from rlnotes_agents.common.schedules import SampledSchedule
-from rlnotes_agents.tabular.agent import TabularAgent
+from rlnotes_agents.tabular.agent import TabularAgent, quick_epsilon
 from rlnotes_agents.tabular.memory.traces import Traces, clear, mark, no_traces
 from rlnotes_agents.tabular.rules import Agent, Step, next_action, step_size
 from rlnotes_envs.checks import number, one_of
@@ -27,7 +25,7 @@ class SarsaLambda(TabularAgent):
     :param trace_cap: The most that an accumulating trace can reach.
     """
 
-    default_epsilon = SampledSchedule.sample(LinearSchedule(start=0.5, end=0.1, end_fraction=0.2))
+    default_epsilon = quick_epsilon(start=0.5)
 
     @staticmethod
     def update(agent: Agent, step: Step) -> None:

@@ -86,12 +86,11 @@ class OffPolicyAgent(DeepAgent, sb3.DQN):
     ) -> None:
         self._refuse_unknown(kwargs)
         self.dueling, self.prioritized, self.epsilon = dueling, prioritized, epsilon
-        own = {"compiled": kwargs.pop("compiled", True)}
+        compiled = kwargs.pop("compiled", True)
         given = inspect.signature(sb3.DQN).bind(policy, env, *args, **kwargs).arguments
-        # The two defaults suit only each other.
-        hard_update = {"target_update_interval": 128, "tau": 1.0}
-        own |= {} if hard_update.keys().isdisjoint(given) else hard_update
-        super().__init__(**self.defaults | own | given)
+        if "target_update_interval" in given or "tau" in given:  # Their defaults suit only each other.
+            given = {"target_update_interval": 128, "tau": 1.0} | given
+        super().__init__(**self.defaults | given, compiled=compiled)
 
     def store(self, transition: Transition) -> None:
         """In the replay buffer. As in SB3, it holds what VecNormalize was given."""

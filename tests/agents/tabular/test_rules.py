@@ -197,6 +197,14 @@ def test_a_loop_of_short_calls_learns_in_each_and_solves_the_task(agent_class):
     assert evaluate_exact(model).episode_return >= least
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_monte_carlos_default_rate_finds_the_way_past_the_cliff_in_twenty_calls(seed):
+    model = MonteCarlo(env=CLIFF, seed=seed)
+    for _ in range(20):
+        model.learn(250_000, reset_num_timesteps=False)
+    assert evaluate_exact(model).episode_return >= -17
+
+
 def test_diverging_traces_stop_the_run_while_the_table_is_finite():
     model = SarsaLambda(env=CLIFF, traces="accumulating", trace_decay=1, gamma=1, learning_rate=1, seed=0)
     with pytest.raises(FloatingPointError, match="diverged at step"):

@@ -45,7 +45,8 @@ def test_random_games_agree_with_open_spiel(game, name):
         assert game.why_impossible(*position) is None
         board = as_rules(game).observe(np.array([*position, 0]), 0)
         assert "".join((".xo", ".ox")[n_moves % 2][cell] for cell in board) == str(state).replace("\n", "")
-        assert tuple(as_rules(game).state_of(board)[:2]) == position
+        [found], is_batch = as_rules(game).states_of(board)
+        assert (tuple(found[:2]), is_batch) == (position, False)
 
 
 def test_a_win_with_the_last_cell_is_no_draw():

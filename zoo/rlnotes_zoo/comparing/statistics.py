@@ -66,7 +66,8 @@ def _estimate(runs: NDArray[np.float64], cut: int) -> Estimate:
         return Estimate(np.nan, np.nan, np.nan)
     kept = runs[cut : len(runs) - cut]
     with np.errstate(invalid="ignore"):  # A regret can be infinite.
-        value, reach = kept.mean(axis=0), np.full(runs.shape[1:], np.nan)[()]
+        value = kept.mean(axis=0)
+        reach: Any = np.nan
         if len(runs) >= FEWEST_RUNS:
             winsorized, count = runs.clip(kept[0], kept[-1]) if cut else runs, len(kept)
             squares = len(runs) * winsorized.var(axis=0)

@@ -279,7 +279,7 @@ class _CallSite:
     calls_to_wait: int
     last_wait: int = 0
     calls_served: int = 0
-    captured: Any = None
+    captured: CapturedForward | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         # A copy of a captured call would work on the original's memory.
@@ -325,10 +325,10 @@ class CapturedCalls:
             entry = self._entries[key] = _CallSite(CALLS_BEFORE_CAPTURE * (1 if is_first else 5))
         except TypeError:  # An argument that cannot be hashed might change unseen.
             return None
-        captured = entry.captured
-        if captured is None or not captured.is_current():
+        if entry.captured is None or not entry.captured.is_current():
             self._renew(entry, function, arguments, optimizer)
-        if (captured := entry.captured) is None:
+        captured: Any = entry.captured
+        if captured is None:
             return None
         entry.calls_served += 1
         if optimizer is not None:
